@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 // A clientScenario is a running mock server, and what its user is told about it.

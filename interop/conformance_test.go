@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 // A clientSuite is a selection of the official conformance suite's client scenarios.

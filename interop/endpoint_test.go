@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 // These name, by prefix, the server scenarios and single checks that do not apply.

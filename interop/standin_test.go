@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 // Lines of the stand-in's log.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/keyringtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/keyringtest"
 )
 
 func init() {

@@ -32,10 +32,14 @@ type Profile struct {
 	Interactive bool   `json:"interactive,omitempty"`
 	AuditLog    string `json:"auditLog,omitempty"`
 
+	// ResultLimit is the number of characters in one result of our own tools; 0 for the default.
+	ResultLimit int `json:"resultLimit,omitempty"`
+
 	// For KindMCP.
-	Connection Connection `json:"connection,omitzero"`
-	SignIn     SignIn     `json:"signIn,omitzero"`
-	OAuth      *OAuth     `json:"oauth,omitempty"` // nil until the server asks for a sign-in
+	NoNoteTools bool       `json:"noNoteTools,omitempty"` // relay only the server's own tools
+	Connection  Connection `json:"connection,omitzero"`
+	SignIn      SignIn     `json:"signIn,omitzero"`
+	OAuth       *OAuth     `json:"oauth,omitempty"` // nil until the server asks for a sign-in
 
 	// For the other kinds, by the name of the setting.
 	Settings map[string]string `json:"settings,omitempty"`
@@ -81,6 +85,12 @@ type SignIn struct {
 	PrivateKeyFile    string   `json:"privateKeyFile,omitempty"`
 	Resource          string   `json:"resource,omitempty"`
 	NoResource        bool     `json:"noResource,omitempty"`
+
+	// Allowances for issuers that stray from the specifications.
+	Issuer            string            `json:"issuer,omitempty"` // the one that the user vouches for
+	AssumePKCE        bool              `json:"assumePkce,omitempty"`
+	AuthorizeParams   map[string]string `json:"authorizeParams,omitempty"`
+	AssertionAudience string            `json:"assertionAudience,omitempty"`
 }
 
 // OAuth is the outcome of a sign-in: a client, its issuer, and its tokens.

@@ -26,7 +26,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/chroma/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/kontexted/kontexted-mcp/internal/peers"
+	"github.com/kontexted/kontexted-mcp/internal/testing/peers"
 )
 
 const workspace = "alpha"

@@ -20,7 +20,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 // This program also runs under these names, as its own helpers.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 const noteTool = "getNoteById"

@@ -13,7 +13,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 // browserMode is set for the copy of this program that login opens as its browser.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kontexted/kontexted-mcp/internal/cli"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 func TestMain(m *testing.M) {

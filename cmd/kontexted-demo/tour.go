@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/cli"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 var newNote = map[string]string{"name": "compost", "title": "Compost tips", "content": "Turn it once a week."}

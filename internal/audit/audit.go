@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/guard"
-	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 // A Log is the path of an audit log. The file is opened for each line, so it can
@@ -34,11 +34,11 @@ func (l Log) Check() error { return l.append(nil) }
 // Record logs a call: the names of its arguments, never their values.
 func (l Log) Record(alias string, call guard.Call) error {
 	entry := line{
-		Time: call.Began.UTC(), Alias: alias, Tool: rest.OneLine(call.Tool, 200), Write: call.Writes, Outcome: "ok",
+		Time: call.Began.UTC(), Alias: alias, Tool: sanitize.OneLine(call.Tool, 200), Write: call.Writes, Outcome: "ok",
 		DurationMS: float64(time.Since(call.Began).Microseconds()) / 1000, Arguments: []string{},
 	}
 	for _, argument := range call.Arguments {
-		entry.Arguments = append(entry.Arguments, rest.OneLine(argument.Key, 200))
+		entry.Arguments = append(entry.Arguments, sanitize.OneLine(argument.Key, 200))
 	}
 	if errors.Is(call.Err, guard.ErrRefused) {
 		entry.Outcome = "refused"

@@ -140,7 +140,7 @@ func (c *Catalog) allPages(ctx context.Context, params rpc.Object, peer rpc.Peer
 	var tools []json.RawMessage
 	size, cursors := 0, map[string]bool{}
 	for {
-		raw, err := c.source(ctx, rpc.NewCall(rpc.ListTools, params.JSON()), peer)
+		raw, err := c.source(ctx, rpc.NewCall(rpc.ListTools, params), peer)
 		if first == nil && rpc.Code(err) == jsonrpc.CodeMethodNotFound && c.memory.Handshake().Result != nil {
 			raw, err = rpc.Empty, nil // a server of prompts or resources alone
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -57,9 +57,9 @@ func parseAddress(typed string, allowHTTP bool) (endpoints []string, workspace s
 		return nil, "", usagef("--url must be an http or https address, such as http://localhost:4242/mcp")
 	case u.User != nil:
 		return nil, "", usagef("--url must not hold a user name or password; use --header-env Authorization=VAR")
-	case !hasScheme && rest.IsLoopback(u.Hostname()):
+	case !hasScheme && network.IsLoopback(u.Hostname()):
 		u.Scheme = "http"
-	case u.Scheme == "http" && !rest.IsLoopback(u.Hostname()) && !allowHTTP:
+	case u.Scheme == "http" && !network.IsLoopback(u.Hostname()) && !allowHTTP:
 		return nil, "", usagef("plain http to %s would send your login unencrypted; use https, or pass --allow-http", u.Hostname())
 	}
 
@@ -84,7 +84,7 @@ func parseAddress(typed string, allowHTTP bool) (endpoints []string, workspace s
 		query = "?" + query
 	}
 	for _, path := range paths {
-		if endpoint := rest.Origin(u) + path + query; !slices.Contains(endpoints, endpoint) {
+		if endpoint := network.Origin(u) + path + query; !slices.Contains(endpoints, endpoint) {
 			endpoints = append(endpoints, endpoint)
 		}
 	}

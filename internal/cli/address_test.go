@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/network"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestParseAddress(t *testing.T) {
@@ -51,7 +51,7 @@ func FuzzParseAddress(f *testing.F) {
 		first, _ := url.Parse(endpoints[0])
 		for _, endpoint := range endpoints {
 			u, err := url.Parse(endpoint)
-			if err != nil || u.User != nil || u.Host != first.Host || u.Scheme != "https" && !rest.IsLoopback(u.Hostname()) {
+			if err != nil || u.User != nil || u.Host != first.Host || u.Scheme != "https" && !network.IsLoopback(u.Hostname()) {
 				t.Errorf("%q gives the endpoint %q", typed, endpoint)
 			}
 		}

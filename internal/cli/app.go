@@ -16,8 +16,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/chain"
 	"github.com/kontexted/kontexted-mcp/internal/nodecli"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/chroma"
 	"github.com/kontexted/kontexted-mcp/internal/source/contextflow"
@@ -75,7 +75,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	switch {
 	case errors.Is(err, errUsage) || errors.As(err, new(cli.ExitCoder)) && !errors.As(err, new(*exec.ExitError)):
 		return 2
-	case chain.NeedsLogin(err):
+	case proxy.NeedsLogin(err):
 		return 4
 	}
 	return 1
@@ -144,12 +144,12 @@ func (a *app) store(c *cli.Context) (*profiles.Store, error) {
 }
 
 // chainOptions returns what the flags that c has say about a chain.
-func (a *app) chainOptions(c *cli.Context, store *profiles.Store) chain.Options {
-	return chain.Options{Store: store, Kinds: kinds, Version: currentVersion(), Log: a.logger(c.Bool("debug"))}
+func (a *app) chainOptions(c *cli.Context, store *profiles.Store) proxy.Options {
+	return proxy.Options{Store: store, Kinds: kinds, Version: currentVersion(), Log: a.logger(c.Bool("debug"))}
 }
 
 // follow returns the chain of the stored profile that the flags choose.
-func (a *app) follow(c *cli.Context, adjust func(*chain.Options)) (*chain.Chain, error) {
+func (a *app) follow(c *cli.Context, adjust func(*proxy.Options)) (*proxy.Chain, error) {
 	alias, workspace, err := requireProfile(c)
 	if err != nil {
 		return nil, err
@@ -166,5 +166,5 @@ func (a *app) follow(c *cli.Context, adjust func(*chain.Options)) (*chain.Chain,
 	if o.Write = write; adjust != nil {
 		adjust(&o)
 	}
-	return chain.Follow(c.Context, alias, workspace, o), nil
+	return proxy.Follow(c.Context, alias, workspace, o), nil
 }

@@ -4,8 +4,8 @@ import (
 	"io"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestDoctorsColoursOnATerminal(t *testing.T) {

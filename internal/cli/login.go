@@ -12,8 +12,8 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/assistant"
 	"github.com/kontexted/kontexted-mcp/internal/audit"
-	"github.com/kontexted/kontexted-mcp/internal/chain"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -57,7 +57,7 @@ func (a *app) loginCommand() *cli.Command {
 type login struct {
 	*app
 	c       *cli.Context
-	options chain.Options
+	options proxy.Options
 	profile *profiles.Profile
 }
 
@@ -203,7 +203,7 @@ func (l *login) finish(headline string, verdicts []guard.Verdict) error {
 	where := map[profiles.Location]string{profiles.InKeyring: "the keyring", profiles.InFile: "a file under " + l.options.Store.Dir()}[p.Store]
 	l.sayf("%s\nProfile %q (%s) is stored in %s.", headline, p.Alias, access(p), where)
 
-	rules := chain.Rules(p)
+	rules := proxy.Rules(p)
 	var offered, readOnly int
 	unreached, takesWorkspace := map[string]int{}, false
 	for _, v := range verdicts {

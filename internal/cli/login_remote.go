@@ -12,11 +12,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kontexted/kontexted-mcp/internal/chain"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/remote"
-	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -120,7 +120,7 @@ func serverOf(endpoint string) string {
 	if host := u.Hostname(); host == "127.0.0.1" || host == "::1" {
 		u.Host = strings.TrimSuffix("localhost:"+u.Port(), ":")
 	}
-	return rest.Origin(u) + strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/api/mcp"), "/mcp")
+	return network.Origin(u) + strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/api/mcp"), "/mcp")
 }
 
 // maxSignIns bounds how often one login sends the user to the browser.
@@ -142,7 +142,7 @@ func (s *signIn) find(endpoints []string) (*proof, error) {
 		proof, err := s.enter()
 		if errors.As(err, new(tls.RecordHeaderError)) {
 			return nil, fmt.Errorf("%w; if the server has no https, start --url with http://", err)
-		} else if !errors.Is(err, chain.ErrNoEndpoint) {
+		} else if !errors.Is(err, proxy.ErrNoEndpoint) {
 			return proof, err
 		}
 		failures, tried = append(failures, err), append(tried, displayURL(s.profile.ServerURL))
@@ -202,7 +202,7 @@ func (s *signIn) abandon() {
 
 // A proof is what a server showed to a profile that works.
 type proof struct {
-	chain    *chain.Chain // closed
+	chain    *proxy.Chain // closed
 	verdicts []guard.Verdict
 	sse      bool
 }
@@ -221,12 +221,12 @@ func (proof *proof) headline(p *profiles.Profile) string {
 func (s *signIn) prove(ctx context.Context) (*proof, error) {
 	// The user's tool rules could withhold the very tool that proves the workspace.
 	trial := *s.profile
-	trial.Workspace = chain.Rules(s.profile).Pins[guard.WorkspaceArgument]
+	trial.Workspace = proxy.Rules(s.profile).Pins[guard.WorkspaceArgument]
 	trial.Rules, trial.AuditLog = profiles.Rules{}, ""
 	if s.done == 0 {
 		trial.OAuth = nil // an earlier login's tokens belong to its running proxies
 	}
-	ch, err := chain.Open(&trial, s.options)
+	ch, err := proxy.Open(&trial, s.options)
 	if err != nil {
 		return nil, err
 	}

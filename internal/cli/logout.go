@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/chain"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -78,7 +78,7 @@ func withoutAdvice(err error) string {
 	return reason
 }
 
-func (a *app) remove(ctx context.Context, o chain.Options, alias string) error {
+func (a *app) remove(ctx context.Context, o proxy.Options, alias string) error {
 	p, err := o.Store.Remove(ctx, alias)
 	if err != nil {
 		return err

@@ -10,10 +10,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/chain"
 	"github.com/kontexted/kontexted-mcp/internal/front"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
 )
 
 func servingFlags() []cli.Flag {
@@ -37,7 +37,7 @@ func (a *app) proxy(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ch, err := a.follow(c, func(o *chain.Options) {
+	ch, err := a.follow(c, func(o *proxy.Options) {
 		s.adjust(o)
 		// Stdin is the assistant's, so nothing can be pasted.
 		o.Interactive, o.Prompt = c.Bool("interactive"), &oauth.Prompt{Out: a.stderr, Browser: os.Getenv("BROWSER")}
@@ -50,7 +50,7 @@ func (a *app) proxy(c *cli.Context) error {
 	if unusable == nil {
 		return s.run(c, ch)
 	}
-	if s.stdio == nil || isTerminal(a.stdin) || errors.Is(unusable, chain.ErrAuditLog) {
+	if s.stdio == nil || isTerminal(a.stdin) || errors.Is(unusable, proxy.ErrAuditLog) {
 		return unusable
 	}
 	// Assistants hide stderr, so stay to give the reason in the protocol.
@@ -69,7 +69,7 @@ func (a *app) printVersion() error {
 // A serving is the front end that servingFlags ask for.
 type serving struct {
 	*app
-	options        chain.Options
+	options        proxy.Options
 	auditLog       string
 	address, token string       // for HTTP
 	stdio          *front.Stdio // otherwise
@@ -98,7 +98,7 @@ func (a *app) newServing(c *cli.Context, openOnLoopback bool) (*serving, error) 
 		host = "127.0.0.1"
 	}
 	s.address = net.JoinHostPort(host, port)
-	switch mayBeOpen := c.Bool("http-no-auth") || openOnLoopback && rest.IsLoopback(host); {
+	switch mayBeOpen := c.Bool("http-no-auth") || openOnLoopback && network.IsLoopback(host); {
 	case s.token == "" && !mayBeOpen:
 		return nil, usagef("serving over HTTP lends your credentials to every caller: set KONTEXTED_HTTP_TOKEN to a token that " +
 			"they must send, or pass --http-no-auth if a gateway in front checks them")
@@ -109,7 +109,7 @@ func (a *app) newServing(c *cli.Context, openOnLoopback bool) (*serving, error) 
 }
 
 // adjust fits a chain to the front end.
-func (s *serving) adjust(o *chain.Options) {
+func (s *serving) adjust(o *proxy.Options) {
 	o.AuditLog, o.Shared = s.auditLog, s.address != ""
 	if !o.Shared {
 		s.stdio = front.NewStdio(s.stdout, o.Log)
@@ -118,7 +118,7 @@ func (s *serving) adjust(o *chain.Options) {
 	s.options = *o
 }
 
-func (s *serving) run(c *cli.Context, ch *chain.Chain) error {
+func (s *serving) run(c *cli.Context, ch *proxy.Chain) error {
 	if s.stdio != nil {
 		if isTerminal(s.stdin) {
 			s.sayf("Waiting for MCP messages on stdin: this command is for an assistant to start.\n"+

@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/chain"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/recall"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
@@ -65,7 +65,7 @@ func (a *app) serveRemote(c *cli.Context) error {
 
 // firstEndpoint returns the first of endpoints that may be an MCP server. An
 // address that looks right is taken as it is, so that the start costs nothing more.
-func firstEndpoint(ctx context.Context, p profiles.Profile, endpoints []string, o chain.Options) string {
+func firstEndpoint(ctx context.Context, p profiles.Profile, endpoints []string, o proxy.Options) string {
 	path, _, _ := strings.Cut(endpoints[0], "?")
 	typedSlash := slices.Contains(endpoints, path+"/"+endpoints[0][len(path):]) // which some servers need, and others refuse
 	if !typedSlash && (strings.HasSuffix(path, "/sse") || strings.HasSuffix(path, "/mcp") && !strings.HasSuffix(path, "/api/mcp")) {
@@ -74,12 +74,12 @@ func firstEndpoint(ctx context.Context, p profiles.Profile, endpoints []string, 
 	ctx, cancel := context.WithTimeout(ctx, recall.Silence)
 	defer cancel()
 	for _, p.ServerURL = range endpoints {
-		ch, err := chain.Open(&p, o)
+		ch, err := proxy.Open(&p, o)
 		if err == nil {
 			_, err = ch.Review(ctx)
 			ch.Close()
 		}
-		if !errors.Is(err, chain.ErrNoEndpoint) {
+		if !errors.Is(err, proxy.ErrNoEndpoint) {
 			return p.ServerURL
 		}
 	}
@@ -130,10 +130,10 @@ func (a *app) serveProfile(c *cli.Context, p *profiles.Profile, openOnLoopback b
 	return s.run(c, ch)
 }
 
-// openChain is chain.Open for settings that the user has just typed.
-func openChain(p *profiles.Profile, o chain.Options) (*chain.Chain, error) {
-	ch, err := chain.Open(p, o)
-	if errors.Is(err, chain.ErrSettings) {
+// openChain is proxy.Open for settings that the user has just typed.
+func openChain(p *profiles.Profile, o proxy.Options) (*proxy.Chain, error) {
+	ch, err := proxy.Open(p, o)
+	if errors.Is(err, proxy.ErrSettings) {
 		err = usagef("%w", err)
 	}
 	return ch, err

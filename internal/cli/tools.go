@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kontexted/kontexted-mcp/internal/guard"
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 func (a *app) toolsCommand() *cli.Command {
@@ -82,16 +82,16 @@ func (a *app) tools(c *cli.Context) error {
 		if v.Writes {
 			mode = "writes"
 		}
-		if about = rest.OneLine(about, 72); len(v.Unreached) > 0 {
+		if about = sanitize.OneLine(about, 72); len(v.Unreached) > 0 {
 			about = fmt.Sprintf("[not pinned: %s] %s", strings.Join(v.Unreached, ", "), about)
 		}
-		fmt.Fprintf(w, "  %s\t%s\t%s\n", rest.OneLine(v.Tool.Name, 128), mode, about)
+		fmt.Fprintf(w, "  %s\t%s\t%s\n", sanitize.OneLine(v.Tool.Name, 128), mode, about)
 	}
 	if len(report.Withheld) > 0 {
 		fmt.Fprintln(w, "\nWithheld:")
 	}
 	for _, tool := range report.Withheld {
-		fmt.Fprintf(w, "  %s\t%s\n", rest.OneLine(tool.Name, 128), rest.OneLine(tool.Reason, 300))
+		fmt.Fprintf(w, "  %s\t%s\n", sanitize.OneLine(tool.Name, 128), sanitize.OneLine(tool.Reason, 300))
 	}
 	if len(report.Notes) > 0 {
 		fmt.Fprintf(w, "\n%s\n", strings.Join(report.Notes, "\n"))

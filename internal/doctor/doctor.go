@@ -10,11 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/chain"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -39,12 +41,12 @@ type Check struct {
 
 type examination struct {
 	entry   profiles.Entry
-	options chain.Options
+	options proxy.Options
 	checks  []Check
 }
 
 func (e *examination) add(name string, status Status, fix, format string, args ...any) {
-	e.checks = append(e.checks, Check{name, status, rest.OneLine(fmt.Sprintf(format, args...), 1000), fix})
+	e.checks = append(e.checks, Check{name, status, sanitize.OneLine(fmt.Sprintf(format, args...), 1000), fix})
 }
 
 func (e *examination) pass(name, format string, args ...any) {
@@ -69,7 +71,7 @@ func (e *examination) fail(name string, err error, fix string) {
 func StoreFailure(err error) Check {
 	detail, advice, _ := strings.Cut(err.Error(), "; run '")
 	fix, _, _ := strings.Cut(advice, "'")
-	return Check{"store", Failed, rest.OneLine(detail, 1000), fix}
+	return Check{"store", Failed, sanitize.OneLine(detail, 1000), fix}
 }
 
 // login returns the command that signs in again, and keeps the other settings.
@@ -92,7 +94,7 @@ func (e *examination) loginAnew(flags ...string) string {
 
 // Examine checks a stored profile the way that an assistant would use it, as far
 // as it gets.
-func Examine(ctx context.Context, entry profiles.Entry, o chain.Options) []Check {
+func Examine(ctx context.Context, entry profiles.Entry, o proxy.Options) []Check {
 	e := &examination{entry: entry, options: o}
 	if _, err := o.Store.Load(ctx, entry.Alias); errors.As(err, new(*profiles.KeyringError)) {
 		e.fail("store", err, "make the keyring available, or: "+e.loginAnew("--store file"))
@@ -106,10 +108,10 @@ func Examine(ctx context.Context, entry profiles.Entry, o chain.Options) []Check
 			"an assistant that strips the environment, as Claude Desktop and Codex do, would not reach this keyring")
 	}
 
-	ch := chain.Follow(ctx, entry.Alias, "", o)
+	ch := proxy.Follow(ctx, entry.Alias, "", o)
 	defer ch.Close()
 	switch b, err := ch.Backend(); {
-	case errors.Is(err, chain.ErrAuditLog):
+	case errors.Is(err, proxy.ErrAuditLog):
 		e.fail("audit log", err, e.login("--audit-log FILE"))
 	case err != nil:
 		e.fail("settings", err, "mend what it names, or: "+e.loginAnew())
@@ -121,7 +123,7 @@ func Examine(ctx context.Context, entry profiles.Entry, o chain.Options) []Check
 	return e.checks
 }
 
-func (e *examination) inProcess(ctx context.Context, ch *chain.Chain, b *chain.Backend) {
+func (e *examination) inProcess(ctx context.Context, ch *proxy.Chain, b *proxy.Backend) {
 	if found, err := b.Source.Prove(ctx); err != nil {
 		e.fail("source", err, "mend what it names, or: "+e.loginAnew())
 	} else {
@@ -131,7 +133,7 @@ func (e *examination) inProcess(ctx context.Context, ch *chain.Chain, b *chain.B
 	e.tools(verdicts, err)
 }
 
-func (e *examination) remote(ctx context.Context, ch *chain.Chain, b *chain.Backend) {
+func (e *examination) remote(ctx context.Context, ch *proxy.Chain, b *proxy.Backend) {
 	p := b.Profile
 	challenge, reached := e.network(ctx, b)
 	if !reached {
@@ -149,7 +151,7 @@ func (e *examination) remote(ctx context.Context, ch *chain.Chain, b *chain.Back
 	}
 
 	verdicts, err := ch.Review(ctx)
-	if rest.IsUnsent(err) {
+	if retry.IsUnsent(err) {
 		e.fail("token", err, "try again later, or: "+e.login())
 		return
 	} else if err != nil {
@@ -168,7 +170,7 @@ func (e *examination) remote(ctx context.Context, ch *chain.Chain, b *chain.Back
 	e.tools(verdicts, nil)
 }
 
-func (e *examination) token(ctx context.Context, b *chain.Backend) {
+func (e *examination) token(ctx context.Context, b *proxy.Backend) {
 	tokens := b.Credentials.OAuth()
 	switch {
 	case tokens == nil && b.Profile.Connection.Token == "":
@@ -195,10 +197,10 @@ func (e *examination) token(ctx context.Context, b *chain.Backend) {
 
 // network knocks without the token, which also draws the challenge that
 // discovery starts from.
-func (e *examination) network(ctx context.Context, b *chain.Backend) (oauth.Challenge, bool) {
+func (e *examination) network(ctx context.Context, b *proxy.Backend) (oauth.Challenge, bool) {
 	anonymous := *b.Profile
 	anonymous.OAuth, anonymous.AuditLog = nil, ""
-	ch, err := chain.Open(&anonymous, e.options)
+	ch, err := proxy.Open(&anonymous, e.options)
 	if err == nil {
 		defer ch.Close()
 		_, err = ch.Review(ctx)
@@ -213,7 +215,7 @@ func (e *examination) network(ctx context.Context, b *chain.Backend) (oauth.Chal
 		}
 		return oauth.Challenge{}, false
 	}
-	e.pass("network", "%s answers", rest.Origin(endpoint))
+	e.pass("network", "%s answers", network.Origin(endpoint))
 	e.encryption(endpoint)
 	if refused {
 		return refusal.Challenge, true
@@ -225,7 +227,7 @@ func (e *examination) encryption(endpoint *url.URL) {
 	switch {
 	case endpoint.Scheme == "https":
 		e.pass("tls", "its certificate is trusted")
-	case rest.IsLoopback(endpoint.Hostname()):
+	case network.IsLoopback(endpoint.Hostname()):
 		e.add("tls", Skipped, "", "plain http, on this machine")
 	default:
 		e.add("tls", Warned, "with an https address: "+e.loginAnew(), "plain http: the login crosses the network unencrypted")

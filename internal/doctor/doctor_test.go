@@ -21,10 +21,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/doctor"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 // examine returns each check as "status: detail; fix", by its name.

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/keyringtest"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/keyringtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestAKeyringOutOfReach(t *testing.T) {

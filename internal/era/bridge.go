@@ -91,17 +91,14 @@ func (b *Bridge) Close() {
 }
 
 // Handle is the bridge as an rpc.Handler.
-func (b *Bridge) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+func (b *Bridge) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 	if req.Method != rpc.Initialize {
 		b.feed.clientIsReady()
 	}
 	if !req.IsCall() {
 		return nil, b.notify(ctx, req)
 	}
-	params, err := rpc.ParseObject(req.Params)
-	if err != nil {
-		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "params must be a JSON object")
-	}
+	params := req.Params
 	meta, modern := rpc.ModernMeta(params)
 	r := &request{Request: req, params: params, meta: meta, modern: modern && req.Method != rpc.Initialize, peer: peer}
 	if r.modern {
@@ -126,7 +123,7 @@ func (b *Bridge) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer
 
 // A request is a client's, taken apart once.
 type request struct {
-	*jsonrpc.Request
+	*rpc.Request
 	params, meta rpc.Object
 	modern       bool
 	peer         rpc.Peer
@@ -174,7 +171,7 @@ func (b *Bridge) withLink(ctx context.Context, r *request, send func(*link) (jso
 
 // notify passes a client's notification to a legacy session, if there is one. The
 // modern era has none, and those about the handshake and cancelling are ours to send.
-func (b *Bridge) notify(ctx context.Context, req *jsonrpc.Request) error {
+func (b *Bridge) notify(ctx context.Context, req *rpc.Request) error {
 	l := b.current()
 	if l == nil || l.Modern || b.Shared || req.Method == rpc.Initialized || req.Method == rpc.Cancelled {
 		return nil

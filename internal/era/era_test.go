@@ -14,9 +14,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 const noteURI = "note://today"

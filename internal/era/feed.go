@@ -116,7 +116,7 @@ func (f *feed) stream() error {
 		}
 		params = params.With("_meta", b.modernMeta(r, nil).JSON()).With("notifications", rpc.Marshal(wanted))
 	}
-	_, err = l.conn.Handle(ctx, rpc.NewCall(rpc.Listen, params.JSON()), opening{f, func() {
+	_, err = l.conn.Handle(ctx, rpc.NewCall(rpc.Listen, params), opening{f, func() {
 		l.settle()
 		if settle(); l.listened.Swap(true) {
 			b.Missed()

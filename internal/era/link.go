@@ -164,7 +164,7 @@ const probeLimit = 15 * time.Second
 func (b *Bridge) probe(ctx context.Context, conn rpc.Conn, r *request) (json.RawMessage, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	req := rpc.NewCall(rpc.Discover, rpc.Object{}.With("_meta", b.modernMeta(r, nil).JSON()).JSON())
+	req := rpc.NewCall(rpc.Discover, rpc.Object{}.With("_meta", b.modernMeta(r, nil).JSON()))
 	result, err := conn.Handle(ctx, req, rpc.Nobody)
 	if demandsModern(err) {
 		result, err = conn.Handle(ctx, req, rpc.Nobody)
@@ -194,14 +194,14 @@ func (b *Bridge) greet(ctx context.Context, l *link, r *request) (json.RawMessag
 	if b.Shared {
 		unasked = b.legacyPeer(r)
 	}
-	result, err := conn.Handle(ctx, rpc.NewCall(rpc.Initialize, b.legacyHello(ctx, r).JSON()), unasked)
+	result, err := conn.Handle(ctx, rpc.NewCall(rpc.Initialize, b.legacyHello(ctx, r)), unasked)
 	if err != nil {
 		return nil, err
 	}
 	if !rpc.AsObject(result).Has("protocolVersion") {
 		return nil, errors.New("the server's answer to initialize names no protocol version")
 	}
-	if _, err := conn.Handle(ctx, &jsonrpc.Request{Method: rpc.Initialized}, unasked); errors.Is(err, rpc.ErrUnavailable) {
+	if _, err := conn.Handle(ctx, &rpc.Request{Method: rpc.Initialized}, unasked); errors.Is(err, rpc.ErrUnavailable) {
 		return nil, err // some servers work well, but refuse notifications
 	}
 	b.mu.Lock()
@@ -216,7 +216,7 @@ func (b *Bridge) greet(ctx context.Context, l *link, r *request) (json.RawMessag
 
 // tell makes a request whose failure costs only notifications, and reports whether it worked.
 func tell(ctx context.Context, conn rpc.Conn, method, key, value string) bool {
-	_, err := conn.Handle(ctx, rpc.NewCall(method, rpc.Object{}.With(key, rpc.Quote(value)).JSON()), rpc.Nobody)
+	_, err := conn.Handle(ctx, rpc.NewCall(method, rpc.Object{}.With(key, rpc.Quote(value))), rpc.Nobody)
 	return err == nil
 }
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 // A script is a server that does what go-sdk's will not. Its replies, by method,

@@ -41,7 +41,7 @@ func (b *Bridge) askModern(ctx context.Context, l *link, r *request) (json.RawMe
 	first := r.params.With("_meta", b.modernMeta(r, r.params.Object("_meta")).JSON())
 	params := first
 	for range maxRounds {
-		raw, err := l.conn.Handle(ctx, rpc.WithParams(r.Request, params.JSON()), r.peer)
+		raw, err := l.conn.Handle(ctx, r.Request.WithParams(params), r.peer)
 		if err != nil {
 			return nil, err
 		}
@@ -112,7 +112,7 @@ func (b *Bridge) askLegacy(ctx context.Context, l *link, r *request) (json.RawMe
 		l.logging.Do(func() { tell(ctx, l.conn, setLevel, "level", "debug") }) // each request filters for itself
 	}
 	params := withoutMeta(r.params, rpc.MetaVersion, rpc.MetaClientInfo, rpc.MetaCapabilities, rpc.MetaLogLevel)
-	raw, err := l.conn.Handle(ctx, rpc.WithParams(r.Request, params.JSON()), b.legacyPeer(r))
+	raw, err := l.conn.Handle(ctx, r.Request.WithParams(params), b.legacyPeer(r))
 	if wire, ok := errors.AsType[*jsonrpc.Error](err); ok && wire.Code == codeLegacyResourceNotFound {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: wire.Message, Data: wire.Data}
 	} else if err != nil {

@@ -14,8 +14,8 @@ var legacyOnly = []string{rpc.Initialize, rpc.Ping, "logging/setLevel", "resourc
 
 // checkHeaders makes sure that a gateway which routes by the headers saw the
 // request that the body holds, and reports whether that is a modern one.
-func checkHeaders(header http.Header, req *jsonrpc.Request) (modern bool, err error) {
-	params, version := rpc.AsObject(req.Params), header.Get(rpc.VersionHeader)
+func checkHeaders(header http.Header, req *rpc.Request) (modern bool, err error) {
+	params, version := req.Params, header.Get(rpc.VersionHeader)
 	meta, modern := rpc.ModernMeta(params)
 	switch {
 	case !modern && (version == "" || rpc.IsLegacy(version) || req.Method == rpc.Initialize):

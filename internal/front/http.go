@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
@@ -106,13 +106,13 @@ func (h *HTTP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // is ever ours. Beyond loopback the Host is whatever name the gateway was given.
 func (h *HTTP) trusts(r *http.Request) bool {
 	if origin := r.Header.Get("Origin"); origin != "" {
-		if u, err := url.Parse(origin); err != nil || !rest.IsLoopback(u.Hostname()) {
+		if u, err := url.Parse(origin); err != nil || !network.IsLoopback(u.Hostname()) {
 			return false
 		}
 	}
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	host := (&url.URL{Host: r.Host}).Hostname()
-	return local == nil || !local.IP.IsLoopback() || rest.IsLoopback(host) || net.ParseIP(host).IsUnspecified()
+	return local == nil || !local.IP.IsLoopback() || network.IsLoopback(host) || net.ParseIP(host).IsUnspecified()
 }
 
 func (h *HTTP) admits(r *http.Request) bool {

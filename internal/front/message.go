@@ -29,8 +29,8 @@ var null = json.RawMessage("null")
 // A message is one of a client's. It is decoded here rather than by go-sdk, which
 // would round an id such as 1.5, and take a null id for none.
 type message struct {
-	id      json.RawMessage  // as written; nil in a notification
-	request *jsonrpc.Request // nil in a response
+	id      json.RawMessage // as written; nil in a notification
+	request *rpc.Request    // nil in a response
 	result  json.RawMessage
 	err     error // a response's
 	invalid error // the message gets this as its answer
@@ -89,7 +89,11 @@ func decodeOne(data []byte) message {
 	case o.Text("jsonrpc") != "2.0":
 		return invalid(m.id, `a message must be an object with "jsonrpc":"2.0"`)
 	case isRequest:
-		m.request = &jsonrpc.Request{ID: id, Method: method, Params: o.Get("params")}
+		params, err := rpc.ParseObject(o.Get("params"))
+		if err != nil && m.id != nil {
+			return message{id: m.id, invalid: rpc.Errorf(jsonrpc.CodeInvalidParams, "params must be a JSON object")}
+		}
+		m.request = &rpc.Request{ID: id, Method: method, Params: params}
 	default:
 		return invalid(m.id, "a request needs a method")
 	}
@@ -108,7 +112,7 @@ func invalid(id json.RawMessage, why string) message {
 }
 
 // handle runs h, and keeps a panic from taking the other requests with it.
-func handle(ctx context.Context, h rpc.Handler, req *jsonrpc.Request, peer rpc.Peer, log *slog.Logger) (result json.RawMessage, err error) {
+func handle(ctx context.Context, h rpc.Handler, req *rpc.Request, peer rpc.Peer, log *slog.Logger) (result json.RawMessage, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			log.Error("internal error", "method", req.Method, "panic", p, "stack", string(debug.Stack()))
@@ -134,7 +138,7 @@ func reply(m message, result json.RawMessage, err error) frame {
 	case err != nil && m.request.Method == rpc.CallTool:
 		text := rpc.Object{}.With("type", rpc.Quote("text")).With("text", rpc.Quote(err.Error()))
 		failure := rpc.Object{}.With("content", rpc.Array([]json.RawMessage{text.JSON()})).With("isError", json.RawMessage("true"))
-		if _, modern := rpc.ModernMeta(rpc.AsObject(m.request.Params)); modern {
+		if _, modern := rpc.ModernMeta(m.request.Params); modern {
 			failure = failure.With("resultType", rpc.Complete)
 		}
 		result = failure.JSON()

@@ -11,10 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
-	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 // newRequestLog returns a logger with the fields and values of mcp-chromadb-repo-search,
@@ -46,11 +44,11 @@ type loggedCall struct {
 	failed bool
 }
 
-func (e *logEntry) record(req *jsonrpc.Request, notes []slog.Attr, raw json.RawMessage, err error) {
+func (e *logEntry) record(req *rpc.Request, notes []slog.Attr, raw json.RawMessage, err error) {
 	if req.Method != rpc.CallTool {
 		return
 	}
-	params, result := rpc.AsObject(req.Params), rpc.AsObject(raw)
+	params, result := req.Params, rpc.AsObject(raw)
 	failed, outcome, size := err != nil || result.IsTrue("isError"), "success", 0
 	if failed {
 		outcome = "error"
@@ -59,7 +57,7 @@ func (e *logEntry) record(req *jsonrpc.Request, notes []slog.Attr, raw json.RawM
 		size += len(text)
 	}
 	fields := append([]slog.Attr{
-		slog.String("tool", rest.OneLine(params.Text("name"), 200)), slog.String("outcome", outcome), slog.Int("response_content_bytes", size),
+		slog.String("tool", sanitize.OneLine(params.Text("name"), 200)), slog.String("outcome", outcome), slog.Int("response_content_bytes", size),
 	}, notes...)
 	if failed && !slices.ContainsFunc(notes, func(a slog.Attr) bool { return a.Key == "error" }) {
 		fields = append(fields, slog.String("error", reason(err, params.Object("arguments"))))
@@ -87,7 +85,7 @@ func reason(err error, arguments rpc.Object) string {
 			values = append(values, value)
 		}
 	}
-	return rest.OneLine(rest.Redact(text, values...), 1200)
+	return sanitize.OneLine(sanitize.Redact(text, values...), 1200)
 }
 
 // logRequest writes one line or, for a batch, one for each tool call under the same request_id.
@@ -96,7 +94,7 @@ func (h *HTTP) logRequest(r *http.Request, out *responder, e *logEntry) {
 		slog.String("request_id", rand.Text()),
 		slog.String("transport", "streamable_http"),
 		slog.Int64("duration_ms", time.Since(e.began).Milliseconds()),
-		slog.Group("http", "method", rest.OneLine(r.Method, 20), "path", rest.OneLine(r.URL.Path, 200), "status_code", out.status, "response_bytes", out.bytes),
+		slog.Group("http", "method", sanitize.OneLine(r.Method, 20), "path", sanitize.OneLine(r.URL.Path, 200), "status_code", out.status, "response_bytes", out.bytes),
 	}
 	if e.calls == nil {
 		e.calls = []loggedCall{{}} // slog leaves out an empty group

@@ -223,7 +223,7 @@ func (s *Stdio) notification(ctx context.Context, h rpc.Handler, m message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if m.request.Method == rpc.Cancelled {
-		params := rpc.AsObject(m.request.Params)
+		params := m.request.Params
 		if c := s.calls[idKey(params.Get("requestId"))]; c != nil {
 			c.cancel(&rpc.Cancellation{Params: params})
 		}

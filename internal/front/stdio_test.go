@@ -16,13 +16,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/front"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 // holding returns a logged-in user, and a server that holds each call whose note
@@ -138,7 +136,7 @@ func TestSIGTERMAnswersWhatIsInFlight(t *testing.T) {
 	want.Equal(t, "exit code", client.Wait(), 0)
 }
 
-func neverAnswers(ctx context.Context, _ *jsonrpc.Request, _ rpc.Peer) (json.RawMessage, error) {
+func neverAnswers(ctx context.Context, _ *rpc.Request, _ rpc.Peer) (json.RawMessage, error) {
 	<-ctx.Done()
 	return nil, context.Cause(ctx)
 }
@@ -219,7 +217,7 @@ func TestAnswersDoNotPileUpWhileTheAssistantIsNotReading(t *testing.T) {
 	defer requests.Close()
 	handled := make(chan struct{}, 1)
 	go front.NewStdio(stdout, slog.New(slog.DiscardHandler)).Serve(t.Context(), stdin, //nolint:errcheck // the pipes only ever close
-		func(context.Context, *jsonrpc.Request, rpc.Peer) (json.RawMessage, error) {
+		func(context.Context, *rpc.Request, rpc.Peer) (json.RawMessage, error) {
 			handled <- struct{}{}
 			return rpc.Empty, nil
 		})

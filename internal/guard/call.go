@@ -35,10 +35,10 @@ type Call struct {
 	Err       error
 }
 
-func (g *Guard) call(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+func (g *Guard) call(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 	call := Call{Began: time.Now(), Writes: true}
 	for again := true; ; again = false {
-		var judged *jsonrpc.Request
+		var judged *rpc.Request
 		if judged, call.Err = g.judge(ctx, req, peer, &call); call.Err != nil {
 			break
 		}
@@ -55,8 +55,8 @@ func (g *Guard) call(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (
 
 // judge returns the request that the source may get. It is encoded afresh from
 // what was judged, so no repeated or escaped key can mean something else there.
-func (g *Guard) judge(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer, call *Call) (*jsonrpc.Request, error) {
-	params := rpc.AsObject(req.Params)
+func (g *Guard) judge(ctx context.Context, req *rpc.Request, peer rpc.Peer, call *Call) (*rpc.Request, error) {
+	params := req.Params
 	arguments, err := rpc.ParseObject(params.Get("arguments"))
 	call.Tool, call.Arguments = params.Text("name"), arguments
 	switch key := cmp.Or(lookalike(params, "name"), lookalike(params, "arguments")); {
@@ -102,8 +102,8 @@ func (g *Guard) judge(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer, 
 	if arguments != nil {
 		params = params.With("arguments", arguments.JSON())
 	}
-	judged := rpc.WithParams(req, params.JSON())
-	judged.Extra = rpc.Judgement{Read: !verdict.Writes, Header: tool.Headers(arguments)}
+	judged := req.WithParams(params)
+	judged.ReadOnly, judged.Header = !verdict.Writes, tool.Headers(arguments)
 	return judged, nil
 }
 

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/kontexted/kontexted-mcp/internal/front"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/recall"
@@ -48,14 +46,14 @@ func members(t *testing.T, raw []byte) map[string][]string {
 func forwarded(t *testing.T, input string) int {
 	t.Helper()
 	var mu sync.Mutex
-	var arrived []*jsonrpc.Request
+	var arrived []*rpc.Request
 	log := slog.New(slog.DiscardHandler)
 	g := guard.New(guard.Options{
 		Memory: new(recall.Memory), Log: log, Announce: func() {}, Record: func(guard.Call) {},
 		Rules: func() (*guard.Rules, error) {
 			return &guard.Rules{Pins: map[string]string{"workspaceSlug": "alpha"}}, nil
 		},
-		Next: func(_ context.Context, req *jsonrpc.Request, _ rpc.Peer) (json.RawMessage, error) {
+		Next: func(_ context.Context, req *rpc.Request, _ rpc.Peer) (json.RawMessage, error) {
 			mu.Lock()
 			defer mu.Unlock()
 			if strings.Contains(strings.ToLower(req.Method), "call") {
@@ -74,7 +72,7 @@ func forwarded(t *testing.T, input string) int {
 		}
 	}
 	for _, req := range arrived {
-		params := members(t, req.Params)
+		params := members(t, req.Params.JSON())
 		if req.Method != "tools/call" || !slices.Equal(params["name"], []string{`"read"`}) || len(params["arguments"]) != 1 ||
 			!slices.Equal(members(t, []byte(params["arguments"][0]))["workspaceslug"], []string{`"alpha"`}) {
 			t.Errorf("%s reached the server as %s %s", input, req.Method, req.Params)

@@ -47,7 +47,7 @@ func New(o Options) *Guard {
 }
 
 // passes reports whether a method only reads or manages the conversation.
-func passes(req *jsonrpc.Request) bool {
+func passes(req *rpc.Request) bool {
 	switch req.Method {
 	case rpc.Initialize, rpc.Discover, rpc.Listen, "prompts/list", "prompts/get", "completion/complete", "logging/setLevel",
 		"resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe",
@@ -60,7 +60,7 @@ func passes(req *jsonrpc.Request) bool {
 }
 
 // Handle is the guard as an rpc.Handler.
-func (g *Guard) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+func (g *Guard) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 	peer = watcher{peer, g}
 	switch {
 	case req.Method == rpc.CallTool:
@@ -113,8 +113,8 @@ func (g *Guard) Recheck(ctx context.Context) {
 }
 
 // list answers with one page, so that no page is empty for having been filtered.
-func (g *Guard) list(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer, rules *Rules) (json.RawMessage, error) {
-	params := rpc.AsObject(req.Params)
+func (g *Guard) list(ctx context.Context, req *rpc.Request, peer rpc.Peer, rules *Rules) (json.RawMessage, error) {
+	params := req.Params
 	if params.Text("cursor") != "" {
 		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "invalid cursor: all tools are on the first page")
 	}

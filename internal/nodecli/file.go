@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -99,7 +99,7 @@ func convert(alias string, raw json.RawMessage, currentFile bool) (p *profiles.P
 	}
 	server.Host, server.Path, server.Fragment = strings.ToLower(server.Host), path, ""
 	p = &profiles.Profile{Alias: alias, Kind: profiles.KindMCP, ServerURL: server.String(), Workspace: workspace, Write: node.Write}
-	p.Connection.AllowHTTP = server.Scheme == "http" && !rest.IsLoopback(server.Hostname())
+	p.Connection.AllowHTTP = server.Scheme == "http" && !network.IsLoopback(server.Hostname())
 	if !current {
 		p.OAuth = node.login()
 	}

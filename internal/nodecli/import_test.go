@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/kontexted/kontexted-mcp/internal/keyringtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/keyringtest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -58,7 +58,7 @@ func (c *client) signInWithBrowser(ctx context.Context, choice profiles.SignIn, 
 func (a *authorization) pageURL() string {
 	config := oauth2.Config{
 		ClientID:    a.client.ClientID,
-		Endpoint:    oauth2.Endpoint{AuthURL: rest.OneLine(a.issuer.AuthorizationURL, math.MaxInt)},
+		Endpoint:    oauth2.Endpoint{AuthURL: sanitize.OneLine(a.issuer.AuthorizationURL, math.MaxInt)},
 		RedirectURL: a.redirectURL,
 		Scopes:      a.client.Scopes,
 	}
@@ -110,7 +110,7 @@ func (a *authorization) wait(ctx context.Context, visits <-chan visit) error {
 func (a *authorization) finish(ctx context.Context, query url.Values) error {
 	var refused error
 	if code := query.Get("error"); code != "" {
-		refused = &grantError{code: rest.OneLine(code, 60), description: rest.OneLine(query.Get("error_description"), 300)}
+		refused = &grantError{code: sanitize.OneLine(code, 60), description: sanitize.OneLine(query.Get("error_description"), 300)}
 	}
 	if subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(a.state)) != 1 {
 		// The legacy server's errors carry no state. Anyone could have sent this one, so it ends nothing.

@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -38,7 +38,7 @@ type visit struct {
 
 func parseRedirectURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "http" || !rest.IsLoopback(u.Hostname()) || u.Fragment != "" {
+	if err != nil || u.Scheme != "http" || !network.IsLoopback(u.Hostname()) || u.Fragment != "" {
 		return nil, errors.New("--redirect-url must be an http address on this machine, such as http://localhost:8788/callback")
 	}
 	return u, nil

@@ -27,7 +27,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 func (s *site) login(flags ...string) []string {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -69,7 +70,7 @@ func Discover(ctx context.Context, p *profiles.Profile, c Challenge) (*Discovery
 	return n.discover(ctx, p, c)
 }
 
-func (n *network) discover(ctx context.Context, p *profiles.Profile, c Challenge) (*Discovery, error) {
+func (n *access) discover(ctx context.Context, p *profiles.Profile, c Challenge) (*Discovery, error) {
 	d := &Discovery{challenge: c}
 	published, err := n.findResource(ctx, c)
 	resource, parseErr := url.Parse(published.Resource)
@@ -98,7 +99,7 @@ func (n *network) discover(ctx context.Context, p *profiles.Profile, c Challenge
 	endpoint := n.respell(d.resource, c.ResourceMetadata, d.metadata.Issuer)
 	d.Issuer, d.Endpoint, d.scopes = d.metadata.Issuer, endpoint.String(), published.Scopes
 	// A query may hold a key, which is no business of the issuer's.
-	d.resource = cmp.Or(p.SignIn.Resource, d.resource, rest.Origin(endpoint)+endpoint.EscapedPath())
+	d.resource = cmp.Or(p.SignIn.Resource, d.resource, network.Origin(endpoint)+endpoint.EscapedPath())
 	if p.SignIn.NoResource {
 		d.resource = ""
 	}
@@ -106,8 +107,8 @@ func (n *network) discover(ctx context.Context, p *profiles.Profile, c Challenge
 }
 
 // findResource reads the resource metadata from the first address that has it.
-func (n *network) findResource(ctx context.Context, c Challenge) (resourceMetadata, error) {
-	root := rest.Origin(n.server) + resourcePath
+func (n *access) findResource(ctx context.Context, c Challenge) (resourceMetadata, error) {
+	root := network.Origin(n.server) + resourcePath
 	addresses := []string{c.ResourceMetadata, root + strings.TrimSuffix(n.server.EscapedPath(), "/"), root}
 	var failure error
 	for i, address := range addresses {
@@ -131,31 +132,31 @@ func covers(resource, endpoint *url.URL) bool {
 	return resource.Fragment == "" && strings.HasPrefix(endpoint.Path+"/", strings.TrimSuffix(resource.Path, "/")+"/")
 }
 
-func (n *network) resourceMismatch(resource string) error {
+func (n *access) resourceMismatch(resource string) error {
 	return fmt.Errorf("the server's resource metadata describes %s, not %s; check --url, or the server's public address",
-		quote(resource), rest.Origin(n.server)+n.server.EscapedPath())
+		quote(resource), network.Origin(n.server)+n.server.EscapedPath())
 }
 
 // chooseIssuer stays with the issuer that p knows for as long as the server lists it.
-func (n *network) chooseIssuer(p *profiles.Profile, listed []string) string {
+func (n *access) chooseIssuer(p *profiles.Profile, listed []string) string {
 	for _, issuer := range listed {
 		if issuer == p.SignIn.ClientIssuer || p.OAuth != nil && issuer == p.OAuth.Issuer {
 			return issuer
 		}
 	}
 	if len(listed) == 0 {
-		return rest.Origin(n.server)
+		return network.Origin(n.server)
 	}
 	return listed[0]
 }
 
 // findIssuer reads the metadata of an issuer that the resource metadata names.
-func (n *network) findIssuer(ctx context.Context, issuer string) (issuerMetadata, error) {
+func (n *access) findIssuer(ctx context.Context, issuer string) (issuerMetadata, error) {
 	if err := n.check(ctx, "issuer", issuer); err != nil {
 		return issuerMetadata{}, err
 	}
 	u, _ := url.Parse(issuer) // checked above
-	origin, path := rest.Origin(u), strings.TrimSuffix(u.EscapedPath(), "/")
+	origin, path := network.Origin(u), strings.TrimSuffix(u.EscapedPath(), "/")
 	addresses := slices.Compact([]string{origin + issuerPath + path, origin + openIDPath + path, origin + path + openIDPath})
 	metadata, err := n.firstIssuer(ctx, addresses, func(named string) error {
 		if named != issuer { // RFC 8414 section 3.3
@@ -171,8 +172,8 @@ func (n *network) findIssuer(ctx context.Context, issuer string) (issuerMetadata
 
 // findKontextedIssuer is for resource metadata that names another origin, as
 // Kontexted's does behind a reverse proxy. Nothing that it names is contacted.
-func (n *network) findKontextedIssuer(ctx context.Context) (issuerMetadata, error) {
-	return n.firstIssuer(ctx, []string{rest.Origin(n.server) + issuerPath + kontextedIssuerPath}, func(named string) error {
+func (n *access) findKontextedIssuer(ctx context.Context) (issuerMetadata, error) {
+	return n.firstIssuer(ctx, []string{network.Origin(n.server) + issuerPath + kontextedIssuerPath}, func(named string) error {
 		if u, err := url.Parse(named); err != nil || !n.isServer(u) || named != u.Scheme+"://"+u.Host+kontextedIssuerPath {
 			return errAbsent
 		}
@@ -182,8 +183,8 @@ func (n *network) findKontextedIssuer(ctx context.Context) (issuerMetadata, erro
 
 // findOwnIssuer is for a server without resource metadata, which the 2025-03-26
 // specification takes to be its own issuer, with fixed paths as the last resort.
-func (n *network) findOwnIssuer(ctx context.Context) (issuerMetadata, error) {
-	origin := rest.Origin(n.server)
+func (n *access) findOwnIssuer(ctx context.Context) (issuerMetadata, error) {
+	origin := network.Origin(n.server)
 	metadata, err := n.firstIssuer(ctx, []string{origin + issuerPath, origin + openIDPath}, func(named string) error {
 		if u, err := url.Parse(named); err != nil || !n.isServer(u) {
 			return fmt.Errorf("the server has no resource metadata, and its OAuth metadata names an issuer on another origin, %s", quote(named))
@@ -204,7 +205,7 @@ func (n *network) findOwnIssuer(ctx context.Context) (issuerMetadata, error) {
 }
 
 // firstIssuer returns the first document at addresses whose issuer passes accept.
-func (n *network) firstIssuer(ctx context.Context, addresses []string, accept func(issuer string) error) (issuerMetadata, error) {
+func (n *access) firstIssuer(ctx context.Context, addresses []string, accept func(issuer string) error) (issuerMetadata, error) {
 	var failure error
 	for _, address := range addresses {
 		var metadata issuerMetadata
@@ -223,11 +224,11 @@ func (n *network) firstIssuer(ctx context.Context, addresses []string, accept fu
 
 // respell returns the server's address with the spelling of loopback that the
 // first of the server's own addresses uses. Kontexted accepts no other in a resource.
-func (n *network) respell(addresses ...string) *url.URL {
+func (n *access) respell(addresses ...string) *url.URL {
 	endpoint := *n.server
 	for _, address := range addresses {
 		if u, err := url.Parse(address); err == nil && n.isServer(u) {
-			if rest.Origin(u) != rest.Origin(n.server) {
+			if network.Origin(u) != network.Origin(n.server) {
 				endpoint.Host = u.Host
 			}
 			break
@@ -236,7 +237,7 @@ func (n *network) respell(addresses ...string) *url.URL {
 	return &endpoint
 }
 
-func (n *network) getDocument(ctx context.Context, address string, out any) error {
+func (n *access) getDocument(ctx context.Context, address string, out any) error {
 	what := "reading " + quote(address)
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

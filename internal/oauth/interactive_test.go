@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 func TestQuietRequestsStartNoSignIn(t *testing.T) {

@@ -28,7 +28,7 @@ var ErrNoRefresh = errors.New("the profile has no refresh token")
 // A keeper holds a profile's credentials and renews them. However many calls and
 // processes want that at once, a refresh token is sent by one of them, once.
 type keeper struct {
-	network *network
+	network *access
 	store   *profiles.Store
 	log     *slog.Logger
 	current atomic.Pointer[credentials]
@@ -57,7 +57,7 @@ type renewal struct {
 	issued bool // they come straight from the issuer
 }
 
-func newKeeper(p *profiles.Profile, n *network, o Options) *keeper {
+func newKeeper(p *profiles.Profile, n *access, o Options) *keeper {
 	k := &keeper{network: n, store: o.Store, log: o.Log, stored: versionOf(p)}
 	k.alive, k.stop = context.WithCancel(context.Background())
 	k.current.Store(newCredentials(cloneProfile(p), nil))

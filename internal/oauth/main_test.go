@@ -11,9 +11,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -141,7 +141,7 @@ func (k *keeper) saveLater(cause error) {
 }
 
 func (k *keeper) keepSaving() {
-	for pause, unsaved := 100*time.Millisecond, true; unsaved && rest.Sleep(k.alive, pause) == nil; pause = min(2*pause, longestSavePause) {
+	for pause, unsaved := 100*time.Millisecond, true; unsaved && retry.Sleep(k.alive, pause) == nil; pause = min(2*pause, longestSavePause) {
 		k.work.Lock()
 		if k.unsaved && k.save(k.alive) == nil {
 			k.log.Warn("the store can be written again, and holds the latest token")

@@ -15,7 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 // client returns the client for metadata and for the issuer's endpoints.
-func (n *network) client() *http.Client {
+func (n *access) client() *http.Client {
 	return &http.Client{
 		Transport: n,
 		Timeout:   requestTimeout,
@@ -32,13 +33,13 @@ func (n *network) client() *http.Client {
 			if via[0].Method == http.MethodGet && len(via) < 5 {
 				return nil // a request for metadata holds no credentials
 			}
-			return rest.SameOrigin(req, via)
+			return network.SameOrigin(req, via)
 		},
 	}
 }
 
 // RoundTrip sends a request to an address that a server chose, if admit allows it.
-func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
+func (n *access) RoundTrip(req *http.Request) (*http.Response, error) {
 	// A refresh cannot be sent twice, so it never risks a connection that has lain idle.
 	transport := n.base.Clone()
 	transport.DisableKeepAlives = true
@@ -74,7 +75,7 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // check is admit for an address that is still text.
-func (n *network) check(ctx context.Context, what, address string) error {
+func (n *access) check(ctx context.Context, what, address string) error {
 	u, err := url.Parse(address)
 	if err != nil {
 		return fmt.Errorf("refused the %s %s: it is not a URL", what, quote(address))
@@ -87,7 +88,7 @@ func (n *network) check(ctx context.Context, what, address string) error {
 
 // admit judges an address that a server chose. A server on the user's own network
 // may name any host. A public one may name only public hosts, and then publicOnly is true.
-func (n *network) admit(ctx context.Context, u *url.URL) (publicOnly bool, err error) {
+func (n *access) admit(ctx context.Context, u *url.URL) (publicOnly bool, err error) {
 	if !isWebURL(u) || u.User != nil {
 		return false, fmt.Errorf("%s is not a plain http or https address", quote(u.Redacted()))
 	}
@@ -99,7 +100,7 @@ func (n *network) admit(ctx context.Context, u *url.URL) (publicOnly bool, err e
 	if publicOnly && slices.ContainsFunc(n.addresses(ctx, u.Hostname()), func(a netip.Addr) bool { return !isPublic(a) }) {
 		return false, privateAddressError(u.Host)
 	}
-	local := rest.IsLoopback(u.Hostname()) && rest.IsLoopback(n.server.Hostname())
+	local := network.IsLoopback(u.Hostname()) && network.IsLoopback(n.server.Hostname())
 	if u.Scheme == "http" && !local && !n.allowHTTP {
 		return false, plainHTTPError(u)
 	}
@@ -107,14 +108,14 @@ func (n *network) admit(ctx context.Context, u *url.URL) (publicOnly bool, err e
 }
 
 // addresses returns what host stands for: nothing, if only a proxy can resolve it.
-func (n *network) addresses(ctx context.Context, host string) []netip.Addr {
+func (n *access) addresses(ctx context.Context, host string) []netip.Addr {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{addr}
 	}
 	// Browsers and proxies read a host such as 0x7f.1 as an address. No public name ends in a number.
 	name := strings.TrimSuffix(host, ".")
 	last := name[strings.LastIndex(name, ".")+1:]
-	if rest.IsLoopback(host) || last == "" || '0' <= last[0] && last[0] <= '9' {
+	if network.IsLoopback(host) || last == "" || '0' <= last[0] && last[0] <= '9' {
 		return []netip.Addr{netip.IPv6Loopback()}
 	}
 	addrs, _ := n.lookup(ctx, "ip", host)
@@ -123,7 +124,7 @@ func (n *network) addresses(ctx context.Context, host string) []netip.Addr {
 
 // dialPublic judges the address again once connected and before a byte is sent,
 // because a name can resolve differently each time.
-func (n *network) dialPublic(ctx context.Context, network, address string) (net.Conn, error) {
+func (n *access) dialPublic(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := n.base.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -153,7 +154,7 @@ func privateAddressError(host string) error {
 }
 
 // quote makes a server's text fit for a message.
-func quote(text string) string { return fmt.Sprintf("%q", rest.OneLine(text, 200)) }
+func quote(text string) string { return fmt.Sprintf("%q", sanitize.OneLine(text, 200)) }
 
 func closeBody(req *http.Request) {
 	if req.Body != nil {

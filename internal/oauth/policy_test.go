@@ -15,7 +15,7 @@ import (
 )
 
 // offlineNetwork has a resolver of its own and cannot dial.
-func offlineNetwork(t *testing.T, server string, allowHTTP bool) *network {
+func offlineNetwork(t *testing.T, server string, allowHTTP bool) *access {
 	t.Helper()
 	n, err := newNetwork(&profiles.Profile{ServerURL: server, Connection: profiles.Connection{AllowHTTP: allowHTTP}})
 	if err != nil {

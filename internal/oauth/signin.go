@@ -15,6 +15,8 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -154,8 +156,8 @@ func (c *client) signInWithDevice(ctx context.Context, choice profiles.SignIn, i
 		ctx, cancel = context.WithDeadlineCause(ctx, device.Expiry, errors.New("the code expired before the sign-in was finished; try again"))
 		defer cancel()
 	}
-	page = rest.OneLine(page, math.MaxInt)
-	prompt.printf("To sign in, open this address on any device:\n\n  %s\n\nThe code is %s\n", page, rest.OneLine(device.UserCode, 100))
+	page = sanitize.OneLine(page, math.MaxInt)
+	prompt.printf("To sign in, open this address on any device:\n\n  %s\n\nThe code is %s\n", page, sanitize.OneLine(device.UserCode, 100))
 	return c.pollDevice(ctx, device, prompt, prompt.open(page))
 }
 
@@ -181,7 +183,7 @@ func (c *client) pollDevice(ctx context.Context, device oauth2.DeviceAuthRespons
 		case err == nil:
 			return nil
 		case refused != nil && refused.code == "authorization_pending", ctx.Err() != nil:
-		case refused != nil && refused.code == "slow_down", isOutage(rest.Status(err)), rest.IsPassing(err):
+		case refused != nil && refused.code == "slow_down", isOutage(rest.Status(err)), retry.IsTransient(err):
 			interval += 5 * time.Second
 		default:
 			return err

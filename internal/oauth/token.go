@@ -17,6 +17,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -26,12 +27,12 @@ const revokeTimeout = 4 * time.Second
 type client struct {
 	profiles.OAuth
 	keyFile string
-	network *network
+	network *access
 }
 
 // clientOf returns a copy of the client that p signed in with. An imported profile
 // does not say who its issuer is, so its tokens may go only to the server's own origin.
-func (n *network) clientOf(ctx context.Context, p *profiles.Profile) (*client, error) {
+func (n *access) clientOf(ctx context.Context, p *profiles.Profile) (*client, error) {
 	c := &client{OAuth: *p.OAuth, keyFile: p.SignIn.PrivateKeyFile, network: n}
 	if c.TokenURL != "" {
 		return c, nil
@@ -105,15 +106,15 @@ func explainTokenError(err error, secrets []string) error {
 	const what = "the request to the token endpoint"
 	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
-		return fmt.Errorf("%s failed: %w", what, rest.Scrub(err, secrets...))
+		return fmt.Errorf("%s failed: %w", what, sanitize.Error(err, secrets...))
 	}
 	resp, code := answer.Response, answer.ErrorCode
 	if code == "" || code == "temporarily_unavailable" || code == "server_error" || isOutage(resp.StatusCode) {
 		return &rest.StatusError{What: what, Status: resp.StatusCode, Header: resp.Header, Body: summarize(resp, answer.Body, secrets)}
 	}
 	return &grantError{
-		code:        rest.OneLine(rest.Redact(code, secrets...), 60),
-		description: rest.OneLine(rest.Redact(answer.ErrorDescription, secrets...), 300),
+		code:        sanitize.OneLine(sanitize.Redact(code, secrets...), 60),
+		description: sanitize.OneLine(sanitize.Redact(answer.ErrorDescription, secrets...), 300),
 	}
 }
 
@@ -187,12 +188,12 @@ func basicCredentials(user, password string) string {
 }
 
 // do returns the body of a successful answer. Any other answer is a *rest.StatusError.
-func (n *network) do(what string, req *http.Request, secrets []string) ([]byte, error) {
+func (n *access) do(what string, req *http.Request, secrets []string) ([]byte, error) {
 	secrets = slices.Concat(secrets, n.secrets)
 	req.Header.Set("Accept", "application/json")
 	resp, err := n.client().Do(req)
 	if err != nil {
-		return nil, fmt.Errorf("%s failed: %w", what, rest.Scrub(err, secrets...))
+		return nil, fmt.Errorf("%s failed: %w", what, sanitize.Error(err, secrets...))
 	}
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(resp.Body) // RoundTrip has it in memory
@@ -203,7 +204,7 @@ func (n *network) do(what string, req *http.Request, secrets []string) ([]byte, 
 }
 
 func summarize(resp *http.Response, body []byte, secrets []string) string {
-	return rest.OneLine(rest.Summarize(resp, body, secrets...), 300)
+	return sanitize.OneLine(rest.Summarize(resp, body, secrets...), 300)
 }
 
 // Revoke asks p's issuer to end the login (RFC 7009), and gives up after a few

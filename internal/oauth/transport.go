@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -23,7 +24,7 @@ type Options struct {
 // A Transport sends a profile's requests with its credentials, and keeps those fresh.
 // It is safe for concurrent use.
 type Transport struct {
-	network *network
+	network *access
 	keeper  *keeper
 	signer  *signer // nil unless interactive
 }
@@ -43,7 +44,7 @@ func NewTransport(p *profiles.Profile, o Options) (*Transport, error) {
 
 // RoundTrip adds credentials to a request for the profile's origin, and to no other.
 // If the server refuses them, it renews them and tries again; a refusal that stands
-// is a *LoginError. Errors that do not come from the request itself are marked rest.Unsent.
+// is a *LoginError. Errors that do not come from the request itself are marked retry.Unsent.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !t.network.isServer(req.URL) {
 		return t.network.base.RoundTrip(req)
@@ -52,7 +53,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	creds, err := t.keeper.usable(ctx)
 	if err != nil {
 		closeBody(req)
-		return nil, rest.Unsent(err)
+		return nil, retry.Unsent(err)
 	}
 	var tried remedies
 	for body := req.Body; ; {
@@ -80,7 +81,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			body, err = bodyAgain(req)
 		}
 		if err != nil {
-			return nil, rest.Unsent(err)
+			return nil, retry.Unsent(err)
 		}
 	}
 }
@@ -121,7 +122,7 @@ func (t *Transport) replace(ctx context.Context, refused *credentials, c Challen
 func reasonFor(refused *credentials, c Challenge) string {
 	switch {
 	case c.Error == insufficientScope:
-		return rest.OneLine("the login lacks a scope that the server asks for (insufficient_scope "+strings.Join(c.Scopes, " "), 300) + ")"
+		return sanitize.OneLine("the login lacks a scope that the server asks for (insufficient_scope "+strings.Join(c.Scopes, " "), 300) + ")"
 	case refused.authorization == "":
 		return "the server asks for a sign-in"
 	}

@@ -16,10 +16,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -76,7 +76,7 @@ func (l login) breakStore() (mend func()) {
 
 func wantLoginError(t *testing.T, err error) {
 	t.Helper()
-	if _, ok := errors.AsType[*oauth.LoginError](err); !ok || !rest.IsUnsent(err) || !strings.HasSuffix(err.Error(), "kontexted-mcp login --alias prod") {
+	if _, ok := errors.AsType[*oauth.LoginError](err); !ok || !retry.IsUnsent(err) || !strings.HasSuffix(err.Error(), "kontexted-mcp login --alias prod") {
 		t.Fatalf("got %v, want an unsent LoginError that names the command", err)
 	}
 }
@@ -161,7 +161,7 @@ func TestTokenEndpointDown(t *testing.T) {
 
 	l.RevokeAccessTokens()
 	err := l.ping(transport)
-	if wantError(t, err, "the login is kept"); !rest.IsUnsent(err) {
+	if wantError(t, err, "the login is kept"); !retry.IsUnsent(err) {
 		t.Errorf("%v is not marked as unsent", err)
 	}
 	l.SetTokenEndpointDown(false)

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 // A cannedReply answers every request. In its body, BIG stands for a large string.

@@ -13,8 +13,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 var (
@@ -44,7 +47,7 @@ func (x *exchange) statusError(resp *http.Response) error {
 	if resp.StatusCode/100 == 2 {
 		status.detail = fmt.Sprintf("its content is %.60q, not MCP", resp.Header.Get("Content-Type"))
 	} else if location, err := resp.Location(); err == nil {
-		status.detail = "it redirects to " + rest.Origin(location) + location.EscapedPath()
+		status.detail = "it redirects to " + network.Origin(location) + location.EscapedPath()
 	} else if body := rest.ReadErrorBody(resp); json.Unmarshal(body, &reply) == nil && reply.Error != nil && reply.Error.Message != "" {
 		status.detail = reply.Error.Message
 	} else {
@@ -53,12 +56,12 @@ func (x *exchange) statusError(resp *http.Response) error {
 			status.detail = text
 		}
 	}
-	status.detail = rest.OneLine(rest.Redact(status.detail, x.secrets()...), 300)
+	status.detail = sanitize.OneLine(sanitize.Redact(status.detail, x.secrets()...), 300)
 
 	var err error = status
 	switch code := resp.StatusCode; {
 	case code == http.StatusTooManyRequests || code == http.StatusBadGateway || code == http.StatusServiceUnavailable || code == http.StatusGatewayTimeout:
-		if wait := rest.RetryAfter(resp.Header, 0); wait > retryBudget {
+		if wait := retry.After(resp.Header, 0); wait > retryBudget {
 			err = fmt.Errorf("%w; it asks for a wait of %s", err, wait.Round(time.Second))
 		}
 		return rpc.Mark(rpc.Mark(err, errPassing), rpc.ErrUnavailable)
@@ -97,11 +100,11 @@ func suggestsSSE(err error) bool {
 }
 
 func (x *exchange) networkError(err error) error {
-	if rest.IsUnsent(err) {
+	if retry.IsUnsent(err) {
 		return rpc.Mark(err, rpc.ErrUnavailable)
 	}
-	passing, origin := rest.IsPassing(err), rest.Origin(x.session.Endpoint)
-	switch err = rest.Scrub(err, x.secrets()...); {
+	passing, origin := retry.IsTransient(err), network.Origin(x.session.Endpoint)
+	switch err = sanitize.Error(err, x.secrets()...); {
 	case x.connected() && passing:
 		return rpc.Mark(fmt.Errorf("the connection to %s broke: %w", origin, err), errPassing)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
@@ -132,7 +135,7 @@ func (x *exchange) explain(err error) error {
 	case strings.Contains(text, "failed to decode"): // go-sdk quotes a piece of it, perhaps half a secret
 		return errors.New("the server's answer cannot be used: it is not a JSON-RPC message")
 	}
-	return errors.New("the server's answer cannot be used: " + rest.OneLine(rest.Scrub(err, x.secrets()...).Error(), 300))
+	return errors.New("the server's answer cannot be used: " + sanitize.OneLine(sanitize.Error(err, x.secrets()...).Error(), 300))
 }
 
 // outcome returns what a response says, without the secrets that it may echo.

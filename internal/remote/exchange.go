@@ -16,7 +16,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
@@ -52,12 +53,12 @@ func (s *session) newExchange(message jsonrpc.Message) *exchange {
 }
 
 func (x *exchange) client() *http.Client {
-	return &http.Client{Transport: x, CheckRedirect: rest.SameOrigin}
+	return &http.Client{Transport: x, CheckRedirect: network.SameOrigin}
 }
 
 // run sends the message and, if it is a call, waits for the result.
 func (x *exchange) run(ctx context.Context, peer rpc.Peer) (json.RawMessage, error) {
-	ctx, x.connected = rest.TraceConnection(ctx)
+	ctx, x.connected = retry.TraceConnection(ctx)
 	run := x.overHTTP
 	if x.stream != nil {
 		run = x.overSSE
@@ -138,8 +139,8 @@ func (s *session) listen(ctx context.Context, peer rpc.Peer) error {
 
 // RoundTrip turns a failed reply into an error of ours.
 func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
-	if x.stream != nil && rest.Origin(req.URL) != rest.Origin(x.session.Endpoint) {
-		return nil, x.fail(fmt.Errorf("the server asked for messages to go to another origin, %s, which is refused", rest.Origin(req.URL)))
+	if x.stream != nil && network.Origin(req.URL) != network.Origin(x.session.Endpoint) {
+		return nil, x.fail(fmt.Errorf("the server asked for messages to go to another origin, %s, which is refused", network.Origin(req.URL)))
 	}
 	if req.Header.Get("Last-Event-ID") != "" {
 		x.resumed.Store(true)
@@ -199,8 +200,8 @@ func (x *exchange) prepare(req *http.Request) {
 	if x.version != "" {
 		req.Header.Set(rpc.VersionHeader, x.version)
 	} else if call, ok := x.message.(*jsonrpc.Request); ok {
-		judgement, _ := call.Extra.(rpc.Judgement)
-		maps.Copy(req.Header, judgement.Header)
+		header, _ := call.Extra.(http.Header)
+		maps.Copy(req.Header, header)
 	}
 }
 

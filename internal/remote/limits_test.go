@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestABodyWithoutEndFailsOnlyItsCall(t *testing.T) {

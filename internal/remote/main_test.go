@@ -3,7 +3,7 @@ package remote_test
 import (
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 // shortestSecret keeps a header value such as "2" from garbling every message.
@@ -21,7 +21,7 @@ func (x *exchange) secrets() []string {
 
 func (x *exchange) redactError(wire *jsonrpc.Error) error {
 	secrets := x.secrets()
-	return &jsonrpc.Error{Code: wire.Code, Message: rest.Redact(wire.Message, secrets...), Data: redactJSON(wire.Data, secrets...)}
+	return &jsonrpc.Error{Code: wire.Code, Message: sanitize.Redact(wire.Message, secrets...), Data: redactJSON(wire.Data, secrets...)}
 }
 
 // redactToken hides the bearer token alone. Other secrets, such as a header that
@@ -39,7 +39,7 @@ func (x *exchange) redactToken(raw json.RawMessage) json.RawMessage {
 // redactJSON hides secrets in each string and number by itself, so that raw keeps
 // its shape and no escape disguises one. Everything else keeps its bytes.
 func redactJSON(raw json.RawMessage, secrets ...string) json.RawMessage {
-	redactor := rest.Redactor(secrets...)
+	redactor := sanitize.Redactor(secrets...)
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	var redacted json.RawMessage
 	for copied := 0; ; {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func FuzzRedactedJSONKeepsItsShape(f *testing.F) {

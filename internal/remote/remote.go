@@ -18,13 +18,14 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
 // A Server is one remote endpoint.
 type Server struct {
 	Endpoint *url.URL
-	// Transport adds the credentials. It marks its own errors with rest.Unsent.
+	// Transport adds the credentials. It marks its own errors with retry.Unsent.
 	Transport http.RoundTripper
 	// Secrets returns what must not be repeated from the server's answers.
 	Secrets func() []string
@@ -95,7 +96,7 @@ const (
 	maxAttempts = 4
 )
 
-func (s *session) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+func (s *session) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 	if _, version, stream := s.state(); req.Method == rpc.Listen && stream != nil {
 		return nil, stream.listen(ctx, peer)
 	} else if req.Method == rpc.Listen && version != "" {
@@ -110,7 +111,7 @@ func (s *session) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Pee
 		wait, passing := backOff, errors.Is(err, errPassing)
 		status, answered := errors.AsType[*StatusError](err)
 		if answered {
-			wait = rest.RetryAfter(status.header, backOff)
+			wait = retry.After(status.header, backOff)
 		}
 		if arrived && !isRead(req) {
 			if answered && status.Code < 500 {
@@ -122,7 +123,7 @@ func (s *session) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Pee
 		if attempt == 1 {
 			firstFailure = now
 		}
-		if !passing || attempt == maxAttempts || now.Sub(firstFailure)+wait > retryBudget || rest.Sleep(ctx, wait) != nil {
+		if !passing || attempt == maxAttempts || now.Sub(firstFailure)+wait > retryBudget || retry.Sleep(ctx, wait) != nil {
 			return nil, err
 		}
 		s.Log.Debug("trying again", "method", req.Method, "after", wait, "error", err)
@@ -130,11 +131,10 @@ func (s *session) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Pee
 }
 
 // isRead reports whether sending req twice is harmless.
-func isRead(req *jsonrpc.Request) bool {
+func isRead(req *rpc.Request) bool {
 	switch req.Method {
 	case rpc.CallTool:
-		judgement, _ := req.Extra.(rpc.Judgement)
-		return judgement.Read
+		return req.ReadOnly
 	case rpc.Initialize, rpc.Initialized, rpc.Discover, rpc.Ping, rpc.ListTools, rpc.Listen, "prompts/list", "prompts/get",
 		"resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe",
 		"completion/complete", "logging/setLevel", "tasks/get", "tasks/list", "tasks/result":
@@ -144,8 +144,11 @@ func isRead(req *jsonrpc.Request) bool {
 }
 
 // attempt sends req once, and reports whether it may have reached the server.
-func (s *session) attempt(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (result json.RawMessage, arrived bool, err error) {
-	out := *req
+func (s *session) attempt(ctx context.Context, req *rpc.Request, peer rpc.Peer) (result json.RawMessage, arrived bool, err error) {
+	out := jsonrpc.Request{Method: req.Method, Extra: req.Header}
+	if req.Params != nil {
+		out.Params = req.Params.JSON()
+	}
 	if req.IsCall() {
 		out.ID = rpc.IntID(s.lastID.Add(1)) // clients' ids may collide with each other's and ours
 	}
@@ -154,7 +157,7 @@ func (s *session) attempt(ctx context.Context, req *jsonrpc.Request, peer rpc.Pe
 	} else {
 		x := s.newExchange(&out)
 		result, err = x.run(ctx, peer)
-		arrived = x.connected() && !rest.IsUnsent(err)
+		arrived = x.connected() && !retry.IsUnsent(err)
 	}
 	if err != nil && ctx.Err() != nil {
 		if arrived && req.IsCall() {
@@ -171,7 +174,7 @@ func (s *session) initialize(ctx context.Context, req *jsonrpc.Request, peer rpc
 	result, err := s.newExchange(req).run(ctx, peer)
 	if suggestsSSE(err) && !s.HasSession() {
 		stream, sseErr := s.openSSE(ctx, peer)
-		if rest.IsUnsent(sseErr) {
+		if retry.IsUnsent(sseErr) {
 			return nil, sseErr // the stream is there, behind a sign-in
 		} else if sseErr != nil {
 			return nil, err

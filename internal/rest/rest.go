@@ -1,5 +1,5 @@
-// Package rest is what the HTTP back ends share: retries, size caps, and errors
-// that are short and hold no secret.
+// Package rest calls a JSON service over HTTP. Replies are bounded in size, and
+// errors are short and hold no secret.
 package rest
 
 import (
@@ -14,6 +14,10 @@ import (
 	"maps"
 	"net/http"
 	"time"
+
+	"github.com/kontexted/kontexted-mcp/internal/network"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 // MaxReply is the size of the largest reply that a Client reads.
@@ -66,7 +70,7 @@ const (
 	longestWait = 8 * time.Second
 )
 
-var httpClient = &http.Client{Transport: NewTransport(), CheckRedirect: SameOrigin}
+var httpClient = &http.Client{Transport: network.NewTransport(), CheckRedirect: network.SameOrigin}
 
 // Do sends req and decodes the reply into out, unless out is nil or the reply is
 // empty. A read is tried again after a network fault, a 429 or a 5xx, waiting as
@@ -82,7 +86,7 @@ func (c *Client) Do(ctx context.Context, req Request, out any) error {
 	}
 	for attempt, backOff := 1, firstWait; ; attempt, backOff = attempt+1, min(2*backOff, longestWait) {
 		began := time.Now()
-		traced, connected := TraceConnection(ctx)
+		traced, connected := retry.TraceConnection(ctx)
 		reply, err := c.attempt(traced, req, body)
 		if c.Log != nil {
 			c.Log.DebugContext(ctx, req.What, "attempt", attempt, "took", time.Since(began), "error", err)
@@ -92,10 +96,10 @@ func (c *Client) Do(ctx context.Context, req Request, out any) error {
 				return err
 			}
 		}
-		wait, passing := backOff, IsPassing(err)
+		wait, passing := backOff, retry.IsTransient(err)
 		failed, answered := errors.AsType[*StatusError](err)
 		if answered {
-			wait, passing = RetryAfter(failed.Header, backOff), failed.Status == http.StatusTooManyRequests || failed.Status >= 500 && failed.Status != http.StatusNotImplemented
+			wait, passing = retry.After(failed.Header, backOff), failed.Status == http.StatusTooManyRequests || failed.Status >= 500 && failed.Status != http.StatusNotImplemented
 		}
 		if req.Write && connected() {
 			if answered && failed.Status < 500 {
@@ -106,7 +110,7 @@ func (c *Client) Do(ctx context.Context, req Request, out any) error {
 		if passing && wait > longestWait {
 			return fmt.Errorf("%w; try again in %s", err, wait.Round(time.Second))
 		}
-		if !passing || attempt >= cmp.Or(c.Attempts, 3) || Sleep(ctx, wait) != nil {
+		if !passing || attempt >= cmp.Or(c.Attempts, 3) || retry.Sleep(ctx, wait) != nil {
 			return err
 		}
 	}
@@ -130,7 +134,7 @@ func (c *Client) attempt(ctx context.Context, req Request, body []byte) ([]byte,
 
 	resp, err := httpClient.Do(httpReq)
 	if err != nil {
-		return nil, fmt.Errorf("%s failed: %w", req.What, Scrub(err, secrets...))
+		return nil, fmt.Errorf("%s failed: %w", req.What, sanitize.Error(err, secrets...))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
@@ -139,7 +143,7 @@ func (c *Client) attempt(ctx context.Context, req Request, body []byte) ([]byte,
 	}
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, MaxReply+1))
 	if err != nil {
-		return nil, fmt.Errorf("%s failed: %w", req.What, Scrub(err, secrets...))
+		return nil, fmt.Errorf("%s failed: %w", req.What, sanitize.Error(err, secrets...))
 	}
 	if len(reply) > MaxReply {
 		return nil, fmt.Errorf("%s failed: the reply is over the limit of %d MiB", req.What, MaxReply>>20)

@@ -1,16 +1,13 @@
 package rest
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestWhatIsSentAgain(t *testing.T) {
@@ -66,30 +63,6 @@ func TestAReplyIsBounded(t *testing.T) {
 	want.Contains(t, fmt.Sprint(new(Client).Do(t.Context(), Request{Method: http.MethodGet, URL: server.URL}, nil)), "limit of 16 MiB")
 }
 
-func FuzzRedact(f *testing.F) {
-	f.Add("a/b c+\"<é", "failed for ")
-	f.Add("Bearer abcdef", "x")
-	f.Fuzz(func(t *testing.T, secret, around string) {
-		marker := "[redacted]"
-		if len(secret) < 6 || strings.ContainsAny(secret, "[]") || strings.Contains(marker, secret) {
-			t.Skip("the replacement could spell it")
-		}
-		quoted, _ := json.Marshal(secret)
-		for _, spelling := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret), string(quoted[1 : len(quoted)-1])} {
-			want.Lacks(t, Redact(around+spelling+around, secret), spelling)
-		}
-	})
-}
-
-func TestIsLoopback(t *testing.T) {
-	for host, is := range map[string]bool{
-		"localhost": true, "App.LOCALHOST.": true, "127.0.0.2": true, "::1": true,
-		"localhost.example.com": false, "notlocalhost": false, "127.0.0.1.example.com": false, "0.0.0.0": false, "": false,
-	} {
-		want.Equal(t, host, IsLoopback(host), is)
-	}
-}
-
 func TestSummarize(t *testing.T) {
 	for body, line := range map[string]string{
 		"":                                    "Bad Gateway",
@@ -99,25 +72,5 @@ func TestSummarize(t *testing.T) {
 		"a bad\r\nname for Team a":            "a bad name for [redacted]",
 	} {
 		want.Equal(t, body, Summarize(&http.Response{StatusCode: http.StatusBadGateway}, []byte(body), "Team a"), line)
-	}
-}
-
-func TestAResetHTTP2StreamIsAPassingFault(t *testing.T) {
-	t.Parallel()
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	defer server.Close()
-	_, err := server.Client().Get(server.URL) //nolint:bodyclose // there is none
-	want.Equal(t, fmt.Sprint(err), IsPassing(err), true)
-}
-
-func TestNamesOfThisMachineAreNotLookedUp(t *testing.T) {
-	t.Parallel()
-	for address, dialled := range map[string]string{
-		"localhost.:80": "localhost:80", "App.LocalHost.:1": "localhost:1", "[::1]:2": "[::1]:2", "127.0.0.2:3": "127.0.0.2:3",
-		"localhost.example:4": "localhost.example:4", "notlocalhost:5": "notlocalhost:5",
-	} {
-		want.Equal(t, address, dialAddress(address), dialled)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
@@ -13,7 +12,7 @@ import (
 type Conn interface {
 	// Handle is a Handler. In both eras a Listen request opens the stream of what
 	// the source sends unasked, tells peer Acknowledged, and lasts as long as it.
-	Handle(ctx context.Context, req *jsonrpc.Request, peer Peer) (json.RawMessage, error)
+	Handle(ctx context.Context, req *Request, peer Peer) (json.RawMessage, error)
 	// HasSession reports whether the source keeps state for this Conn.
 	HasSession() bool
 	// Close ends the session, waiting a moment at most.
@@ -51,13 +50,6 @@ func Code(err error) int64 {
 // IsProtocolError reports whether err is an answer in the protocol's own terms,
 // rather than a failure to get one.
 func IsProtocolError(err error) bool { return errors.As(err, new(*jsonrpc.Error)) }
-
-// A Judgement is what the guard found out about a tool call. It travels to the
-// source in the request's Extra.
-type Judgement struct {
-	Read   bool        // the call may be sent again
-	Header http.Header // its Mcp-Param-* headers
-}
 
 // A Cancellation is the cause of a context whose client cancelled the request.
 type Cancellation struct{ Params Object }

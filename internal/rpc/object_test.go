@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestAnObjectKeepsOrderAndBytes(t *testing.T) {

@@ -19,7 +19,7 @@ var ErrTooLarge = fmt.Errorf("the message is over the limit of %d MiB", MaxMessa
 // A Handler answers one request with its raw result, or takes one notification.
 // Whatever the server sends in the meantime goes to peer. Handlers are safe for
 // concurrent use, and never change req.
-type Handler func(ctx context.Context, req *jsonrpc.Request, peer Peer) (json.RawMessage, error)
+type Handler func(ctx context.Context, req *Request, peer Peer) (json.RawMessage, error)
 
 // A Peer is the client, as a handler sees it.
 type Peer interface {
@@ -46,19 +46,6 @@ func (nobody) Call(_ context.Context, method string, _ json.RawMessage) (json.Ra
 // Errorf returns an error that reaches the client with the given code.
 func Errorf(code int64, format string, args ...any) *jsonrpc.Error {
 	return &jsonrpc.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// NewCall returns a request of our own. Its id only marks it as a call: each
-// source numbers the requests that it sends.
-func NewCall(method string, params json.RawMessage) *jsonrpc.Request {
-	return &jsonrpc.Request{ID: IntID(0), Method: method, Params: params}
-}
-
-// WithParams returns a copy of req that has other parameters.
-func WithParams(req *jsonrpc.Request, params json.RawMessage) *jsonrpc.Request {
-	changed := *req
-	changed.Params = params
-	return &changed
 }
 
 // IntID returns n as a request id.

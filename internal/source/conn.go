@@ -24,12 +24,12 @@ func (conn) Close()           {}
 // Handle gives the request a session of its own, so that nothing can cross from
 // one to the next. It returns only when the tool has, even if ctx ends first, so
 // that whatever a tool started is cleaned up before the process exits.
-func (c conn) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+func (c conn) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 	if !req.IsCall() {
 		return nil, nil
 	}
 	p := &pipe{peer: peer, in: make(chan jsonrpc.Message, 1), out: make(chan *jsonrpc.Response, 1), closed: make(chan struct{})}
-	p.in <- rpc.NewCall(req.Method, req.Params)
+	p.in <- &jsonrpc.Request{ID: rpc.IntID(0), Method: req.Method, Params: req.Params.JSON()}
 	session, err := c.server.Connect(ctx, p, nil)
 	if err != nil {
 		return nil, err

@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/source/chroma/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

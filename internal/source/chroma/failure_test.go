@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 var threeFiles = slices.Concat(file("a/b@main", "1.txt", "fox fox fox\n"), file("a/b@main", "2.txt", "fox\n"), file("a/b@main", "3.txt", "hen\n"))

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 // post calls a tool with no handshake before it, and returns the reply's body.

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
@@ -83,7 +83,7 @@ func open(config source.Config) (*source.Source, error) {
 	if err := checkValues(v); err != nil {
 		return nil, err
 	}
-	linkBase, err := rest.BaseURL(v["link-base-url"])
+	linkBase, err := network.BaseURL(v["link-base-url"])
 	if err != nil {
 		return nil, fmt.Errorf("--link-base-url %w", err)
 	}

@@ -5,7 +5,7 @@ package chroma_test
 import (
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/chroma/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
 )
 
 // startChroma starts a real server: with the interop tag, every test of the

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/chroma/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
 )
 
 var update = flag.Bool("update", false, "rewrite the snapshot of the tool list")

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
@@ -32,7 +33,7 @@ type service struct {
 // newService takes the names of the settings that describe one back end.
 func newService(config source.Config, urlSetting, keySetting, headerSetting string) (*service, error) {
 	v := config.Values
-	base, err := rest.BaseURL(v[urlSetting])
+	base, err := network.BaseURL(v[urlSetting])
 	if err != nil {
 		return nil, fmt.Errorf("--%s %w", urlSetting, err)
 	}

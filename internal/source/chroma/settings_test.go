@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/source/chroma/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 func writeConfig(t *testing.T, u *clitest.User, b *backEnds) string {

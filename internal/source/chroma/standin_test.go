@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/chroma/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
 )
 
 type storedRecord struct {

@@ -13,8 +13,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
@@ -102,7 +102,7 @@ func addTool[Out, In any](server *mcp.Server, run func(context.Context, In) (*mc
 }
 
 // brief keeps what a caller sent from making a log line of any length.
-func brief(text string) string { return rest.OneLine(text, 500) }
+func brief(text string) string { return sanitize.OneLine(text, 500) }
 
 // decodeArguments trims strings, and refuses names other than the known ones.
 func decodeArguments(raw json.RawMessage, known []string, into any) error {

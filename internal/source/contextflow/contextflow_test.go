@@ -8,8 +8,8 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/contextflow"
-	"github.com/kontexted/kontexted-mcp/internal/source/hosted/hostedtest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/hostedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 type canned = hostedtest.Canned

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/source/hosted/hostedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/hostedtest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

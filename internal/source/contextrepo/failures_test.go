@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestErrorsGiveTheReasonAndWhatToDo(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/source/hosted/hostedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/hostedtest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

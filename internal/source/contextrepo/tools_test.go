@@ -11,10 +11,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/source"
-	"github.com/kontexted/kontexted-mcp/internal/source/hosted/hostedtest"
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/hostedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 type step struct {

@@ -10,7 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
@@ -26,7 +29,7 @@ type Service struct {
 // NewService returns the service at the "url" setting. Its errors never hold
 // secret, and end with the advice given for their HTTP status.
 func NewService(config source.Config, secret string, header http.Header, advice map[int]string) (*Service, error) {
-	base, err := rest.BaseURL(config.Values["url"])
+	base, err := network.BaseURL(config.Values["url"])
 	if err != nil {
 		return nil, fmt.Errorf("the service's address (--url) %w", err)
 	}
@@ -70,7 +73,7 @@ func (s *Service) explain(err error) (what, advice string) {
 
 	reason, advice := s.reason(failed), s.advice[failed.Status]
 	later := "Try again later."
-	if wait := rest.RetryAfter(failed.Header, 0).Round(time.Second); wait > 0 {
+	if wait := retry.After(failed.Header, 0).Round(time.Second); wait > 0 {
 		later = fmt.Sprintf("Try again in %s.", wait)
 	}
 	switch status := failed.Status; {
@@ -98,7 +101,7 @@ func (s *Service) reason(failed *rest.StatusError) string {
 	nested := membersOf(string(body["error"]))
 	reason := cmp.Or(nested["message"], body["message"], body["error"], Value(failed.Body)).Line() + nested["details"].Between(": ", "")
 	// Decoding can bring out a secret that JSON escapes had disguised.
-	return rest.Redact(reason, s.client.Secrets...)
+	return sanitize.Redact(reason, s.client.Secrets...)
 }
 
 // membersOf reads as much of a JSON object as there is, since rest cuts a long error

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func TestAnErrorBodyMayBeCutAnywhere(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
@@ -35,7 +35,7 @@ func (v *Value) UnmarshalJSON(raw []byte) error {
 
 // Line returns v on one line that cannot open a code block.
 func (v Value) Line() string {
-	line := rest.OneLine(string(v), math.MaxInt)
+	line := sanitize.OneLine(string(v), math.MaxInt)
 	if source.Closed(line) != line {
 		return `\` + line
 	}

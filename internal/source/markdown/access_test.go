@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gittest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
 )
 
 // httpsServer returns a server that the user's git trusts.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/files"
@@ -37,7 +38,7 @@ func newGitHub(cfg source.Config, own gitrepo.Remote) (*gitHub, error) {
 	g := &gitHub{cfg.Values.Bool("github-search"), "github.com", "https://api.github.com", rest.Client{Attempts: 1, Log: cfg.Log}}
 	if typed := cfg.Values["github-api-url"]; typed != "" {
 		var err error
-		if g.api, err = rest.BaseURL(typed); err != nil {
+		if g.api, err = network.BaseURL(typed); err != nil {
 			return nil, fmt.Errorf("--github-api-url %w", err)
 		}
 		api, _ := url.Parse(g.api) // BaseURL has parsed it

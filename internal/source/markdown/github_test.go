@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gittest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
 )
 
 // A codeSearch stands in for GitHub's API, where every term is in the same files.

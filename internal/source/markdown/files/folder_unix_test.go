@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gittest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
 )
 
 func TestLoadReportsFilesThatChangedKindAfterTheyWereListed(t *testing.T) {

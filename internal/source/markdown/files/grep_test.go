@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gittest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
 )
 
 // gitGrep returns "path:line:text" for each line that git finds.

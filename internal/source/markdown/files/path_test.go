@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gittest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
 )
 
 func TestFilter(t *testing.T) {

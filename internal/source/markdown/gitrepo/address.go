@@ -12,7 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 )
 
 // An Address says where a repository is. It holds no secret.
@@ -80,7 +80,7 @@ func parseURL(typed string) (addr Address, login string, err error) {
 			login = u.User.Username() + ":" + password
 		}
 		u.User = nil
-		addr.Origin = rest.Origin(u)
+		addr.Origin = network.Origin(u)
 		addr.Key = addr.Origin + "/" + addr.Path
 	case "ssh", "git":
 		if hasPassword {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gittest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
 )
 
 // newCache also keeps the developer's git configuration out of the test.

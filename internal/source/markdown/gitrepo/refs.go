@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 const headsPrefix = "refs/heads/"
@@ -61,7 +61,7 @@ func (r Remote) resolve(ctx context.Context, name string, patience time.Duration
 	if name == "" {
 		problem = "it has no default branch, so name one"
 	}
-	return nil, tip{}, definiteError{fmt.Errorf("%s; its branches are: %s", problem, rest.OneLine(strings.Join(branches, ", "), 500))}
+	return nil, tip{}, definiteError{fmt.Errorf("%s; its branches are: %s", problem, sanitize.OneLine(strings.Join(branches, ", "), 500))}
 }
 
 // defaultBranch returns the branch that the remote's HEAD names, if any.

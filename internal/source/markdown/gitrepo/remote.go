@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 // A Remote is a repository, and what may be used to reach it.
@@ -144,11 +145,11 @@ func (c *connection) followRedirect(ctx context.Context, patience time.Duration)
 		return err
 	}
 	req.Header.Set("Authorization", c.authorization())
-	client := http.Client{Transport: rest.NewTransport(), CheckRedirect: rest.SameOrigin, Timeout: patience}
+	client := http.Client{Transport: network.NewTransport(), CheckRedirect: network.SameOrigin, Timeout: patience}
 	defer client.CloseIdleConnections()
 	resp, err := client.Do(req)
 	if err != nil {
-		return fmt.Errorf("it redirects, so give the address that it leads to, which may only add .git: %w", rest.Scrub(err, c.authorization(), BareToken(c.Token)))
+		return fmt.Errorf("it redirects, so give the address that it leads to, which may only add .git: %w", sanitize.Error(err, c.authorization(), BareToken(c.Token)))
 	}
 	defer resp.Body.Close()
 	c.url = c.Origin + strings.TrimSuffix(resp.Request.URL.EscapedPath(), "/info/refs")

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 var errNoGit = errors.New("git is not installed, or not on PATH; install it, or serve a folder with --dir, which needs no git")
@@ -78,7 +78,7 @@ func (c command) stream(ctx context.Context, read func(stdout io.Reader) error) 
 		stderr.heard = func() { silence.Reset(c.patience) }
 	}
 	if c.progress != nil {
-		stderr.each = func(line string) { c.progress(rest.OneLine(rest.Redact(line, c.secrets...), 200)) }
+		stderr.each = func(line string) { c.progress(sanitize.OneLine(sanitize.Redact(line, c.secrets...), 200)) }
 	}
 
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir=" + cmp.Or(c.gitDir, os.DevNull)}, c.args...)...)
@@ -106,8 +106,8 @@ func (c command) stream(ctx context.Context, read func(stdout io.Reader) error) 
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return nil
 	}
-	text := rest.Redact(strings.Join(append(stderr.last, string(stderr.partial)), " "), c.secrets...)
-	text = strings.TrimRight(rest.OneLine(strings.Replace(text, boilerplate, "", 1), 1000), ". ")
+	text := sanitize.Redact(strings.Join(append(stderr.last, string(stderr.partial)), " "), c.secrets...)
+	text = strings.TrimRight(sanitize.OneLine(strings.Replace(text, boilerplate, "", 1), 1000), ". ")
 	return &gitError{cmp.Or(text, "git "+c.args[0]+": "+err.Error())}
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 // A User has a scratch home, a browser that consents to everything, and no

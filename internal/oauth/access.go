@@ -18,12 +18,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
-// A network is how one profile reaches its server and that server's issuer.
-type network struct {
+// An access is how one profile reaches its server and that server's issuer.
+type access struct {
 	server    *url.URL
 	allowHTTP bool
 	header    http.Header // for the server's origin only
@@ -33,19 +33,19 @@ type network struct {
 }
 
 // newNetwork reads the files that p names, and contacts nobody.
-func newNetwork(p *profiles.Profile) (*network, error) {
+func newNetwork(p *profiles.Profile) (*access, error) {
 	server, err := url.Parse(p.ServerURL)
 	if err != nil || !isWebURL(server) {
 		return nil, errors.New("the server's address must start with http:// or https://")
 	}
-	n := &network{
+	n := &access{
 		server:    server,
 		allowHTTP: p.Connection.AllowHTTP,
 		header:    make(http.Header),
-		base:      rest.NewTransport(),
+		base:      network.NewTransport(),
 		lookup:    net.DefaultResolver.LookupNetIP,
 	}
-	if server.Scheme == "http" && !n.allowHTTP && !rest.IsLoopback(server.Hostname()) {
+	if server.Scheme == "http" && !n.allowHTTP && !network.IsLoopback(server.Hostname()) {
 		return nil, plainHTTPError(server)
 	}
 	for name, value := range p.Connection.Headers {
@@ -66,10 +66,10 @@ func newNetwork(p *profiles.Profile) (*network, error) {
 	return n, nil
 }
 
-func (n *network) useProxy(address string) error {
+func (n *access) useProxy(address string) error {
 	if address == "" {
 		n.base.Proxy = func(req *http.Request) (*url.URL, error) {
-			if rest.IsLoopback(req.URL.Hostname()) {
+			if network.IsLoopback(req.URL.Hostname()) {
 				return nil, nil
 			}
 			return http.ProxyFromEnvironment(req)
@@ -138,7 +138,7 @@ func readText(flag, path string) ([]byte, error) {
 
 // withHeaders returns a copy of req, which is bound for the server's origin, with
 // the profile's headers and then authorization, unless that is empty.
-func (n *network) withHeaders(req *http.Request, authorization string) *http.Request {
+func (n *access) withHeaders(req *http.Request, authorization string) *http.Request {
 	out := *req
 	out.Header = make(http.Header, len(req.Header)+len(n.header)+1)
 	maps.Copy(out.Header, n.header)
@@ -149,7 +149,7 @@ func (n *network) withHeaders(req *http.Request, authorization string) *http.Req
 	return &out
 }
 
-func (n *network) isServer(u *url.URL) bool {
+func (n *access) isServer(u *url.URL) bool {
 	return u.Scheme == n.server.Scheme && u.Host == n.server.Host || sameOrigin(u, n.server)
 }
 
@@ -160,7 +160,7 @@ func sameOrigin(a, b *url.URL) bool {
 		if host := u.Hostname(); host == "127.0.0.1" || host == "::1" {
 			u = &url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix("localhost:"+u.Port(), ":")}
 		}
-		return rest.Origin(u)
+		return network.Origin(u)
 	}
 	return origin(a) == origin(b)
 }
@@ -170,5 +170,5 @@ func isWebURL(u *url.URL) bool {
 }
 
 func plainHTTPError(u *url.URL) error {
-	return fmt.Errorf("%s is plain http, which anyone on the network can read; pass --allow-http to accept that", rest.Origin(u))
+	return fmt.Errorf("%s is plain http, which anyone on the network can read; pass --allow-http to accept that", network.Origin(u))
 }

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/peers"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/peers"
 )
 
 // Collections is the path of the default database's collections.

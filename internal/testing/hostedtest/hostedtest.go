@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kontexted/kontexted-mcp/internal/want"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 // A Server runs its handler one request at a time, so a fake needs no lock.

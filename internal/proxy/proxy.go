@@ -1,6 +1,6 @@
-// Package chain turns a profile into a handler: guard, era, source. Assistants,
+// Package proxy turns a profile into a handler: guard, era, source. Assistants,
 // login, tools, call and doctor all go this one way.
-package chain
+package proxy
 
 import (
 	"context"
@@ -10,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/kontexted/kontexted-mcp/internal/era"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
@@ -104,13 +102,13 @@ func NeedsLogin(err error) bool {
 }
 
 // Handle is the chain as an rpc.Handler.
-func (c *Chain) Handle(ctx context.Context, req *jsonrpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+func (c *Chain) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 	began := time.Now()
 	result, err := c.guard.Handle(ctx, req, peer)
 	if log := c.options.Log; log.Enabled(ctx, slog.LevelDebug) {
 		attrs := []any{"method", req.Method, "id", req.ID.Raw(), "took", time.Since(began), "bytes", len(result)}
 		if req.Method == rpc.CallTool {
-			attrs = append(attrs, "tool", rpc.AsObject(req.Params).Text("name"))
+			attrs = append(attrs, "tool", req.Params.Text("name"))
 		}
 		log.Debug("request", append(attrs, "error", err)...)
 	}
@@ -148,7 +146,7 @@ func (c *Chain) Handshake() recall.Handshake { return c.memory.Handshake() }
 // Call runs one tool.
 func (c *Chain) Call(ctx context.Context, tool string, arguments rpc.Object) (json.RawMessage, error) {
 	params := rpc.Object{}.With("name", rpc.Quote(tool)).With("arguments", arguments.JSON())
-	return c.Handle(ctx, rpc.NewCall(rpc.CallTool, params.JSON()), rpc.Nobody)
+	return c.Handle(ctx, rpc.NewCall(rpc.CallTool, params), rpc.Nobody)
 }
 
 func (c *Chain) record(call guard.Call) {

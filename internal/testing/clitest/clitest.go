@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/cli"
-	"github.com/kontexted/kontexted-mcp/internal/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
 // patience bounds every wait. It is long so that a loaded machine fails no test.

@@ -1,15 +1,13 @@
-package rest
+// Package sanitize makes text from servers and libraries safe to show: without
+// secrets, and without control characters.
+package sanitize
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 )
 
@@ -42,9 +40,9 @@ func Redactor(secrets ...string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// Scrub returns err without the URL that net/http quotes, and with secrets
+// Error returns err without the URL that net/http quotes, and with secrets
 // hidden. errors.Is and errors.As still see the cause.
-func Scrub(err error, secrets ...string) error {
+func Error(err error, secrets ...string) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
@@ -58,25 +56,6 @@ type scrubbed struct {
 
 func (e *scrubbed) Error() string { return e.text }
 func (e *scrubbed) Unwrap() error { return e.cause }
-
-// ReadErrorBody reads as much of a failed reply as Summarize needs. The status
-// has already said that the request failed, so it does not wait long.
-func ReadErrorBody(resp *http.Response) []byte {
-	defer time.AfterFunc(2*time.Second, func() { resp.Body.Close() }).Stop()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 256<<10)) // a part explains more than nothing
-	return body
-}
-
-// Summarize turns the body of a failed reply into one short line without secrets.
-// An HTML page or an empty body gives the status text.
-func Summarize(resp *http.Response, body []byte, secrets ...string) string {
-	text := strings.TrimSpace(strings.TrimPrefix(string(body), "\ufeff"))
-	if strings.HasPrefix(text, "<") || strings.Contains(strings.ToLower(text), "</html>") && !json.Valid(body) {
-		text = ""
-	}
-	// Redact first: a cut could leave half a secret that no longer matches.
-	return cmp.Or(OneLine(Redact(text, secrets...), 1000), http.StatusText(resp.StatusCode))
-}
 
 // OneLine makes a server's text safe for a terminal or a message: no line breaks
 // or control characters, and at most limit bytes before an ellipsis.

@@ -1,4 +1,4 @@
-package chain
+package proxy
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/recall"
-	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
 const searchTool = "searchNotesByQuery"
@@ -33,7 +33,7 @@ func (c *Chain) ProveWorkspace(ctx context.Context, verdicts []guard.Verdict) (b
 	raw, err := c.Call(ctx, searchTool, rpc.Object{}.With("query", rpc.Quote("a")).With("limit", json.RawMessage("1")))
 	if result := rpc.AsObject(raw); err == nil && result.IsTrue("isError") {
 		err = fmt.Errorf("the workspace %q cannot be opened; the server says %q. Its slug is in the web app's address, after /workspaces/",
-			slug, rest.OneLine(strings.Join(rpc.Texts(result), " "), 300))
+			slug, sanitize.OneLine(strings.Join(rpc.Texts(result), " "), 300))
 	}
 	return true, err
 }

@@ -1,9 +1,0 @@
-package chain_test
-
-import (
-	"testing"
-
-	"github.com/kontexted/kontexted-mcp/internal/clitest"
-)
-
-func TestMain(m *testing.M) { clitest.Main(m) }

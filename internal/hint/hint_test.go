@@ -1,0 +1,25 @@
+package hint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
+)
+
+func TestSplit(t *testing.T) {
+	for _, tt := range []struct {
+		err                 error
+		text, cause, advice string
+	}{
+		{errors.New("a; run b"), "a; run b", "a; run b", ""},
+		{With(io.EOF, "run %q", "a; b"), `EOF; run "a; b"`, "EOF", `run "a; b"`},
+		{fmt.Errorf("reading: %w", With(io.EOF, "try again")), "reading: EOF; try again", "reading: EOF", "try again"},
+	} {
+		cause, advice := Split(tt.err)
+		want.Equal(t, "the parts", []string{tt.err.Error(), cause, advice}, []string{tt.text, tt.cause, tt.advice})
+	}
+	want.Equal(t, "the cause is still seen", errors.Is(With(io.EOF, "x"), io.EOF), true)
+}

@@ -1,0 +1,39 @@
+package rpc
+
+import (
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// A Request is a call or a notification on its way to a source. The front end
+// parses it once, and each stage adds what later ones need to know. A stage that
+// changes it passes on a copy.
+type Request struct {
+	ID     jsonrpc.ID // not valid in a notification
+	Method string
+	Params Object // nil if there were none
+
+	// Client is the clientInfo.name of whoever asks, or "" if that is unknown.
+	Client string
+
+	// The guard sets these on a tool call that it lets through.
+	ReadOnly bool        // the tool only reads, so sending the call twice is harmless
+	Header   http.Header // the call's Mcp-Param-* headers
+}
+
+// NewCall returns a request of our own. Its id only marks it as a call: each
+// source numbers the requests that it sends.
+func NewCall(method string, params Object) *Request {
+	return &Request{ID: IntID(0), Method: method, Params: params}
+}
+
+// IsCall reports whether r expects an answer.
+func (r *Request) IsCall() bool { return r.ID.IsValid() }
+
+// WithParams returns a copy of r that has other parameters.
+func (r *Request) WithParams(params Object) *Request {
+	changed := *r
+	changed.Params = params
+	return &changed
+}
