@@ -86,7 +86,7 @@ func (a *access) read(ctx context.Context, e Entry) (*Profile, error) {
 	var r record
 	data, err := v.read(ctx, e.key())
 	if err == nil {
-		err = decode(data, &r)
+		err = decode(data, profileFormat, &r)
 	}
 	if err == nil && (r.Profile == nil || r.Profile.Login != e.Login) {
 		err = errDamaged

@@ -10,10 +10,14 @@ import (
 	"strings"
 )
 
-// formatVersion is in everything that is stored. Raise it when an older program
+// Everything that is stored carries its format. Raise one when an older program
 // would misread the new data, or lose a part of it by writing it back, and add
 // fixtures under testdata.
-const formatVersion = 1
+const (
+	indexFormat    = 1
+	partListFormat = 1
+	profileFormat  = 2 // the newest; see [Profile.Format]
+)
 
 var (
 	errNewer   = errors.New("stored by a newer kontexted-mcp")
@@ -27,7 +31,7 @@ type record struct {
 	Profile *Profile `json:"profile"`
 }
 
-func encodeProfile(p *Profile) ([]byte, error) { return json.Marshal(record{formatVersion, p}) }
+func encodeProfile(p *Profile) ([]byte, error) { return json.Marshal(record{p.Format(), p}) }
 
 // indent lays valid JSON out for a file that someone may look into.
 func indent(data []byte) []byte {
@@ -36,16 +40,16 @@ func indent(data []byte) []byte {
 	return append(b.Bytes(), '\n')
 }
 
-// decode reads stored JSON, once its version is known to be ours. It drops the
+// decode reads stored JSON, unless its format is past newest. It drops the
 // decoder's errors, which quote their input.
-func decode(data []byte, v any) error {
+func decode(data []byte, newest int, v any) error {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	var head struct{ Version int }
 	switch {
 	case json.Unmarshal(data, &head) != nil || head.Version < 1:
 		return errDamaged
-	case head.Version > formatVersion:
-		return fmt.Errorf("%w (format %d; this one knows %d); upgrade this one", errNewer, head.Version, formatVersion)
+	case head.Version > newest:
+		return fmt.Errorf("%w (format %d; this one knows %d); upgrade this one", errNewer, head.Version, newest)
 	case json.Unmarshal(data, v) != nil:
 		return errDamaged
 	}

@@ -140,7 +140,7 @@ func readIndexFile(path string) (*index, error) {
 		return nil, err
 	}
 	var ix index
-	if err := decode(data, &ix); err != nil {
+	if err := decode(data, indexFormat, &ix); err != nil {
 		return nil, err
 	}
 	if ix.Profiles == nil {
@@ -169,7 +169,7 @@ func (s *Store) editIndex(ctx context.Context, edit func(*index)) error {
 		return err
 	}
 	edit(ix)
-	ix.Version = formatVersion
+	ix.Version = indexFormat
 	data, _ := json.Marshal(ix) // strings always encode
 	data = indent(data)
 	if err := writeFile(filepath.Join(s.dir, indexFile), data); err != nil {

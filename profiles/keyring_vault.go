@@ -78,7 +78,7 @@ func (v *keyringVault) read(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	var list partList
-	if err := decode([]byte(head), &list); err != nil || list.Parts == 0 {
+	if err := decode([]byte(head), profileFormat, &list); err != nil || list.Parts == 0 {
 		return []byte(head), err
 	}
 	v.inParts = true
@@ -96,7 +96,7 @@ func (v *keyringVault) read(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (v *keyringVault) write(key string, data []byte) error {
-	list := partList{Version: formatVersion, Set: newID()}
+	list := partList{Version: partListFormat, Set: newID()}
 	if len(data) > maxEntry {
 		// Base64, because a cut could split a character, and keyrings hold text.
 		for part := range slices.Chunk(data, base64.StdEncoding.DecodedLen(maxEntry)) {

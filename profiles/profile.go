@@ -52,6 +52,8 @@ type Rules struct {
 	ReadTools  []string          `json:"readTools,omitempty"`
 	AllowTools []string          `json:"allowTools,omitempty"`
 	DenyTools  []string          `json:"denyTools,omitempty"`
+	// WriteTools names tools that count as writes even though ReadTools matches them.
+	WriteTools []string `json:"writeTools,omitempty"`
 }
 
 // A Connection says how to reach a remote server. Paths are absolute.

@@ -124,6 +124,22 @@ func (s *Store) Update(ctx context.Context, alias string, change func(*Profile) 
 	return a.write(e, p)
 }
 
+// CheckWritable reports whether a [Store.Update] of the profile could be stored now,
+// by writing it back unchanged. Call it before spending a refresh token, and not
+// from within an Update.
+func (s *Store) CheckWritable(ctx context.Context, alias string) error {
+	a, err := s.hold(ctx, alias)
+	if err != nil {
+		return err
+	}
+	defer a.release()
+	p, err := a.load(ctx)
+	if err != nil {
+		return err
+	}
+	return a.write(entryOf(p), p)
+}
+
 // Remove deletes a profile and returns it, so that its tokens can be revoked.
 // One that is damaged is deleted too, and nil is returned. One in a keyring that
 // cannot be used, or in a newer format, stays.

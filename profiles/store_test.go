@@ -248,3 +248,12 @@ func TestAdopt(t *testing.T) {
 		t.Errorf("the index holds a secret:\n%s", index)
 	}
 }
+
+func TestCheckWritable(t *testing.T) {
+	s, k := newStore(t)
+	p := save(t, s, sample("prod", InKeyring, 10))
+	must(t, s.CheckWritable(t.Context(), "prod"))
+	k.intercept(func(call, _ string) error { return map[string]error{"set": errors.New("disk full")}[call] })
+	wantError(t, s.CheckWritable(t.Context(), "prod"), "disk full")
+	wantStored(t, s, p)
+}

@@ -108,7 +108,7 @@ func (a *app) root() *cli.App {
 			"login --url http://localhost:4242/mcp --workspace my-project --alias prod",
 			"install opencode --alias prod",
 			"--alias prod"),
-		Flags:    slices.Concat(profileFlags(), writeFlags(), servingFlags(), []cli.Flag{interactiveFlag(), versionFlag()}),
+		Flags:    slices.Concat(profileFlags(), writeFlags(), servingFlags(), []cli.Flag{resultLimitFlag(), interactiveFlag(), versionFlag()}),
 		Action:   a.proxy,
 		Commands: commands,
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -121,22 +122,54 @@ func writeChoice(c *cli.Context) (*bool, error) {
 	return nil, nil
 }
 
+func noNoteToolsFlag() cli.Flag {
+	return switchFlag("no-note-tools", "relay only the server's own tools, and keep no copy of its notes")
+}
+
+func resultLimitFlag() cli.Flag {
+	return textFlag("result-limit", "return at most `N` characters in one result of our own tools; 0 for the default")
+}
+
+// minResultLimit leaves room for a result's header, and for the way to go on.
+const minResultLimit = 1000
+
+// resultLimit returns resultLimitFlag's value, or 0 for the default.
+func resultLimit(c *cli.Context) (int, error) {
+	limit, err := strconv.Atoi(cmp.Or(text(c, "result-limit"), "0"))
+	if err != nil || limit != 0 && limit < minResultLimit {
+		return 0, usagef("--result-limit takes a number of characters from %d up, such as 20000, or 0 for the default", minResultLimit)
+	}
+	return limit, nil
+}
+
 func ruleFlags() []cli.Flag {
 	return append(writeFlags(),
 		listFlag("pin", "fix an argument of every tool that has it: `NAME=VALUE`"),
 		listFlag("read-tool", "count unannotated tools that match `GLOB` as reads"),
 		listFlag("allow-tool", "offer only the tools that match `GLOB`"),
 		listFlag("deny-tool", "withhold the tools that match `GLOB`, even with --write"),
+		resultLimitFlag(),
 	)
 }
 
-// applyRules puts the ruleFlags that were given into p.
+// applyRules puts the ruleFlags that were given into p, and noNoteToolsFlag if the command has it.
 func applyRules(c *cli.Context, p *profiles.Profile) error {
 	write, err := writeChoice(c)
 	if err != nil {
 		return err
 	}
 	p.Write = *cmp.Or(write, &p.Write)
+	if c.IsSet("result-limit") {
+		if p.ResultLimit, err = resultLimit(c); err != nil {
+			return err
+		}
+	}
+	if c.IsSet("no-note-tools") {
+		p.NoNoteTools = c.Bool("no-note-tools")
+	}
+	if c.IsSet("read-tool") {
+		p.Rules.WriteTools = nil // the exceptions to the list that is replaced
+	}
 	for name, globs := range map[string]*[]string{"read-tool": &p.Rules.ReadTools, "allow-tool": &p.Rules.AllowTools, "deny-tool": &p.Rules.DenyTools} {
 		if c.IsSet(name) {
 			*globs = list(c, name)

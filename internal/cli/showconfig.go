@@ -24,26 +24,33 @@ func (a *app) showConfigCommand() *cli.Command {
 // A profileView names each field that may be shown, so that one added to the
 // profile later stays hidden until someone decides otherwise.
 type profileView struct {
-	Kind        string            `json:"kind"`
-	ServerURL   string            `json:"serverUrl"`
-	Workspace   string            `json:"workspace"`
-	Write       bool              `json:"write"`
-	Store       profiles.Location `json:"store"`
-	OAuth       *oauthView        `json:"oauth,omitempty"`
-	Pins        map[string]string `json:"pins,omitempty"`
-	ReadTools   []string          `json:"readTools,omitempty"`
-	AllowTools  []string          `json:"allowTools,omitempty"`
-	DenyTools   []string          `json:"denyTools,omitempty"`
-	Interactive bool              `json:"interactive,omitempty"`
-	AuditLog    string            `json:"auditLog,omitempty"`
-	AllowHTTP   bool              `json:"allowHttp,omitempty"`
-	CAFile      string            `json:"caFile,omitempty"`
-	ClientCert  string            `json:"clientCert,omitempty"`
-	HTTPProxy   string            `json:"httpProxy,omitempty"`
-	Headers     []string          `json:"headers,omitempty"`
-	Settings    map[string]string `json:"settings,omitempty"`
-	Secrets     []string          `json:"secrets,omitempty"`
-	Error       string            `json:"error,omitempty"` // why only the index's part is here
+	Kind              string            `json:"kind"`
+	ServerURL         string            `json:"serverUrl"`
+	Workspace         string            `json:"workspace"`
+	Write             bool              `json:"write"`
+	Store             profiles.Location `json:"store"`
+	OAuth             *oauthView        `json:"oauth,omitempty"`
+	Pins              map[string]string `json:"pins,omitempty"`
+	ReadTools         []string          `json:"readTools,omitempty"`
+	AllowTools        []string          `json:"allowTools,omitempty"`
+	DenyTools         []string          `json:"denyTools,omitempty"`
+	WriteTools        []string          `json:"writeTools,omitempty"`
+	ResultLimit       int               `json:"resultLimit,omitempty"`
+	NoNoteTools       bool              `json:"noNoteTools,omitempty"`
+	Issuer            string            `json:"issuer,omitempty"`
+	AssumePKCE        bool              `json:"assumePkce,omitempty"`
+	AuthorizeParams   []string          `json:"authorizeParams,omitempty"` // names alone, as of the headers
+	AssertionAudience string            `json:"assertionAudience,omitempty"`
+	Interactive       bool              `json:"interactive,omitempty"`
+	AuditLog          string            `json:"auditLog,omitempty"`
+	AllowHTTP         bool              `json:"allowHttp,omitempty"`
+	CAFile            string            `json:"caFile,omitempty"`
+	ClientCert        string            `json:"clientCert,omitempty"`
+	HTTPProxy         string            `json:"httpProxy,omitempty"`
+	Headers           []string          `json:"headers,omitempty"`
+	Settings          map[string]string `json:"settings,omitempty"`
+	Secrets           []string          `json:"secrets,omitempty"`
+	Error             string            `json:"error,omitempty"` // why only the index's part is here
 }
 
 type oauthView struct {
@@ -58,7 +65,10 @@ func viewOf(p *profiles.Profile) profileView {
 	view := profileView{
 		Kind: p.Kind, ServerURL: displayURL(p.ServerURL), Workspace: p.Workspace, Write: p.Write, Store: p.Store,
 		Pins: p.Rules.Pins, ReadTools: p.Rules.ReadTools, AllowTools: p.Rules.AllowTools, DenyTools: p.Rules.DenyTools,
-		Interactive: p.Interactive, AuditLog: p.AuditLog,
+		WriteTools: p.Rules.WriteTools, ResultLimit: p.ResultLimit, NoNoteTools: p.NoNoteTools,
+		Issuer: p.SignIn.Issuer, AssumePKCE: p.SignIn.AssumePKCE, AssertionAudience: p.SignIn.AssertionAudience,
+		AuthorizeParams: slices.Sorted(maps.Keys(p.SignIn.AuthorizeParams)),
+		Interactive:     p.Interactive, AuditLog: p.AuditLog,
 		AllowHTTP: p.Connection.AllowHTTP, CAFile: p.Connection.CAFile, ClientCert: p.Connection.ClientCert,
 		HTTPProxy: displayURL(p.Connection.HTTPProxy), Headers: slices.Sorted(maps.Keys(p.Connection.Headers)),
 		Settings: p.Settings, Secrets: slices.Sorted(maps.Keys(p.Secrets)),
