@@ -115,9 +115,26 @@ func (c Client) CheckName(name string) error {
 	return nil
 }
 
-// Folders are where a user's files and a project's are found. The variables by
-// which clients move their files come from the process's environment.
-type Folders struct{ Home, Work string }
+// Folders are where a user's files and a project's are found.
+type Folders struct {
+	Home, Work string
+	// getenv reads the variables by which clients move their files. With nil, none is set.
+	getenv func(string) string
+}
+
+// Here returns the folders of this process. One that cannot be told is empty.
+func Here() Folders {
+	home, _ := os.UserHomeDir()
+	work, _ := os.Getwd()
+	return Folders{home, work, os.Getenv}
+}
+
+func (f Folders) variable(name string) string {
+	if f.getenv == nil {
+		return ""
+	}
+	return f.getenv(name)
+}
 
 func (c Client) files(f Folders, project bool) []string {
 	if project {
@@ -139,7 +156,7 @@ func under(dir string, names ...string) []string {
 }
 
 func (f Folders) homeOr(variable, name string) string {
-	return cmp.Or(os.Getenv(variable), filepath.Join(f.Home, name))
+	return cmp.Or(f.variable(variable), filepath.Join(f.Home, name))
 }
 
 func (f Folders) xdgConfig() string { return f.homeOr("XDG_CONFIG_HOME", ".config") }

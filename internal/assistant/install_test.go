@@ -11,11 +11,12 @@ import (
 )
 
 func scratch(t *testing.T) Folders {
-	for _, name := range []string{"XDG_CONFIG_HOME", "APPDATA", "LOCALAPPDATA", "CODEX_HOME", "GEMINI_CLI_HOME", "CLAUDE_CONFIG_DIR"} {
-		t.Setenv(name, "")
-	}
 	return Folders{Home: t.TempDir(), Work: t.TempDir()}
 }
+
+type variables map[string]string
+
+func (v variables) get(name string) string { return v[name] }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -106,7 +107,7 @@ func TestMergedFiles(t *testing.T) {
 	}
 
 	changes, err = target.Remove(t.Context(), prod)
-	if left := Find(target.Home, target.Work); err != nil || len(changes) != 2 || left != nil {
+	if left := target.Find(); err != nil || len(changes) != 2 || left != nil {
 		t.Errorf("Remove = %v, %v, and left %v; want both entries gone", changes, err, left)
 	}
 }
@@ -127,11 +128,27 @@ func TestFind(t *testing.T) {
 		{Client: "cursor", File: cursor, Fault: "it is not a JSON object"},
 		{Client: "codex", File: codex, Name: "prod", Program: prod.Program, Args: prod.Args, Project: true},
 	}
-	if diff := cmp.Diff(want, Find(f.Home, f.Work)); diff != "" {
+	if diff := cmp.Diff(want, f.Find()); diff != "" {
 		t.Errorf("Find (-want +got):\n%s", diff)
 	}
-	if got := Find(f.Work, f.Work); len(got) != 1 {
+	if got := (Folders{Home: f.Work, Work: f.Work}).Find(); len(got) != 1 {
 		t.Errorf("in the home folder, Find = %v; want the one entry once", got)
+	}
+}
+
+func TestUsing(t *testing.T) {
+	f := scratch(t)
+	write(t, filepath.Join(f.Home, ".cursor/mcp.json"), `{"mcpServers": {
+		"a": {<command>, <args>},
+		"b": {<command>, "args": ["--alias", "prod", "-alias=other"]},
+		"c": {<command>, "args": ["--alias", "other", "--alias= prod"]},
+		"prod": {<command>, "args": ["--workspace", "prod"]}}}`)
+	var names []string
+	for _, entry := range f.Using("prod") {
+		names = append(names, entry.Name)
+	}
+	if want := []string{"a", "c"}; !cmp.Equal(names, want) {
+		t.Errorf("the entries that use prod are %v; want %v", names, want)
 	}
 }
 
@@ -145,7 +162,7 @@ func TestFoldersOfOtherSystems(t *testing.T) {
 	}
 	check(f.claudeDesktop("darwin"), "Library/Application Support/Claude")
 	check(f.claudeDesktop("windows"), "AppData/Roaming/Claude")
-	t.Setenv("APPDATA", filepath.Join(f.Home, "moved"))
+	f.getenv = variables{"APPDATA": filepath.Join(f.Home, "moved")}.get
 	check(f.claudeDesktop("windows"), "moved/Claude")
 	const msix = "AppData/Local/Packages/Claude_pzs8/LocalCache/Roaming/Claude"
 	must(t, os.MkdirAll(filepath.Join(f.Home, msix), 0o755))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -94,13 +93,11 @@ func installTarget(c *cli.Context, client assistant.Client) (target assistant.Ta
 	case c.Bool("project") && !client.HasProjectFile():
 		return target, usagef("%s has no configuration for a project; leave out --project", client.Title)
 	}
-	target = assistant.Target{Client: client, Project: c.Bool("project")}
-	if target.Project {
-		target.Work, err = os.Getwd()
-	} else {
-		target.Home, err = os.UserHomeDir()
+	target = assistant.Target{Client: client, Folders: assistant.Here(), Project: c.Bool("project")}
+	if target.Project && target.Work == "" {
+		return target, errors.New("the current folder is gone; change to the project's folder")
 	}
-	return target, err
+	return target, nil
 }
 
 func installEntry(c *cli.Context, target assistant.Target, store *profiles.Store) (assistant.Entry, error) {

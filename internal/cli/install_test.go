@@ -158,7 +158,7 @@ func TestInstallMistakes(t *testing.T) {
 			t.Errorf("install %s: %+v; want exit %d and %q", tt.args, r, tt.code, tt.want)
 		}
 	}
-	if written := assistant.Find(u.Home, u.Dir); written != nil {
+	if written := (assistant.Folders{Home: u.Home, Work: u.Dir}).Find(); written != nil {
 		t.Errorf("the mistakes wrote %v", written)
 	}
 }

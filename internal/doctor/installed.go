@@ -21,7 +21,7 @@ func Installed(store *profiles.Store, entries []assistant.Installed, only string
 			e.add(entry.Client, Warned, "mend that file", "%s cannot be read: %s", entry.File, entry.Fault)
 			continue
 		}
-		alias, workspace := flagValue(entry.Args, "alias"), strings.ToLower(strings.Trim(flagValue(entry.Args, "workspace"), "/"))
+		alias, workspace := entry.Flag("alias"), strings.ToLower(strings.Trim(entry.Flag("workspace"), "/"))
 		serves := len(entry.Args) > 0 && entry.Args[0] == "serve"
 		var missing error
 		if !serves {
@@ -88,18 +88,4 @@ func word(name, placeholder string) string {
 		return placeholder
 	}
 	return name
-}
-
-func flagValue(args []string, name string) string {
-	for i, arg := range args {
-		flag, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		switch {
-		case flag != name || !strings.HasPrefix(arg, "-"):
-		case joined:
-			return strings.TrimSpace(value)
-		case i+1 < len(args):
-			return strings.TrimSpace(args[i+1])
-		}
-	}
-	return ""
 }

@@ -35,6 +35,8 @@ func NewUser(t testing.TB) *User {
 	u := &User{Home: home, Dir: home, t: t, env: map[string]string{
 		"HOME":            home,
 		"USERPROFILE":     home,
+		"APPDATA":         filepath.Join(home, "AppData", "Roaming"),
+		"LOCALAPPDATA":    filepath.Join(home, "AppData", "Local"),
 		"PATH":            binDir + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"KONTEXTED_STORE": "file",
 		"BROWSER":         program(browserName),
