@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
@@ -42,33 +43,13 @@ type Request struct {
 	Write  bool // never sent again once it may have arrived
 }
 
-// A StatusError is a reply outside 2xx.
-type StatusError struct {
-	What   string
-	Status int
-	Header http.Header
-	Body   string // redacted and cut to 1,000 bytes; for an HTML page, the status text
-}
-
-func (e *StatusError) Error() string {
-	return fmt.Sprintf("%s failed with HTTP %d: %s", e.What, e.Status, e.Body)
-}
-
-// Status returns the HTTP status behind err, or 0 if there was no reply.
-func Status(err error) int {
-	if failed, ok := errors.AsType[*StatusError](err); ok {
-		return failed.Status
-	}
-	return 0
-}
-
-// ErrOutcomeUnknown is wrapped by the error of a write that may have been carried out.
-var ErrOutcomeUnknown = errors.New("the outcome is unknown: the write may have been carried out, so check before repeating it")
-
-const (
-	firstWait   = 500 * time.Millisecond
-	longestWait = 8 * time.Second
+// Errors of a successful reply that cannot be used. Test for them with errors.Is.
+var (
+	ErrTooLarge   = fmt.Errorf("the reply is over the limit of %d MiB", MaxReply>>20)
+	ErrUnexpected = errors.New("the reply is not the JSON expected")
 )
+
+const longestWait = 8 * time.Second
 
 var httpClient = &http.Client{Transport: network.NewTransport(), CheckRedirect: network.SameOrigin}
 
@@ -84,36 +65,30 @@ func (c *Client) Do(ctx context.Context, req Request, out any) error {
 			return fmt.Errorf("%s: %w", req.What, err)
 		}
 	}
-	for attempt, backOff := 1, firstWait; ; attempt, backOff = attempt+1, min(2*backOff, longestWait) {
+	policy := retry.Policy{Attempts: cmp.Or(c.Attempts, 3), FirstWait: 500 * time.Millisecond, LongestWait: longestWait}
+	return policy.Do(ctx, func() error {
 		began := time.Now()
 		traced, connected := retry.TraceConnection(ctx)
 		reply, err := c.attempt(traced, req, body)
 		if c.Log != nil {
-			c.Log.DebugContext(ctx, req.What, "attempt", attempt, "took", time.Since(began), "error", err)
+			c.Log.DebugContext(ctx, req.What, "took", time.Since(began), "error", err)
 		}
 		if err == nil {
-			if err = decode(req.What, reply, out); err == nil || !req.Write {
-				return err
-			}
+			err = decode(req.What, reply, out)
 		}
-		wait, passing := backOff, retry.IsTransient(err)
 		failed, answered := errors.AsType[*StatusError](err)
-		if answered {
-			wait, passing = retry.After(failed.Header, backOff), failed.Status == http.StatusTooManyRequests || failed.Status >= 500 && failed.Status != http.StatusNotImplemented
+		switch {
+		case err == nil:
+			return nil
+		case req.Write && connected():
+			return WriteFailed(err)
+		case answered && (failed.Status == http.StatusTooManyRequests || failed.Status >= 500 && failed.Status != http.StatusNotImplemented):
+			return retry.Again(failed.WithWait(longestWait), failed.Header)
+		case !answered && retry.IsTransient(err):
+			return retry.Again(err, nil)
 		}
-		if req.Write && connected() {
-			if answered && failed.Status < 500 {
-				return err
-			}
-			return fmt.Errorf("%w; %w", err, ErrOutcomeUnknown)
-		}
-		if passing && wait > longestWait {
-			return fmt.Errorf("%w; try again in %s", err, wait.Round(time.Second))
-		}
-		if !passing || attempt >= cmp.Or(c.Attempts, 3) || retry.Sleep(ctx, wait) != nil {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 func (c *Client) attempt(ctx context.Context, req Request, body []byte) ([]byte, error) {
@@ -146,7 +121,7 @@ func (c *Client) attempt(ctx context.Context, req Request, body []byte) ([]byte,
 		return nil, fmt.Errorf("%s failed: %w", req.What, sanitize.Error(err, secrets...))
 	}
 	if len(reply) > MaxReply {
-		return nil, fmt.Errorf("%s failed: the reply is over the limit of %d MiB", req.What, MaxReply>>20)
+		return nil, fmt.Errorf("%s failed: %w", req.What, ErrTooLarge)
 	}
 	return reply, nil
 }
@@ -156,7 +131,7 @@ func decode(what string, reply []byte, out any) error {
 		return nil
 	}
 	if err := json.Unmarshal(reply, out); err != nil {
-		return fmt.Errorf("%s failed: the reply is not the JSON expected (%w); check the service's address", what, err)
+		return hint.With(fmt.Errorf("%s failed: %w (%w)", what, ErrUnexpected, err), "check the service's address")
 	}
 	return nil
 }
