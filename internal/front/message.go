@@ -94,6 +94,7 @@ func decodeOne(data []byte) message {
 			return message{id: m.id, invalid: rpc.Errorf(jsonrpc.CodeInvalidParams, "params must be a JSON object")}
 		}
 		m.request = &rpc.Request{ID: id, Method: method, Params: params}
+		m.request.Client = clientName(m.request)
 	default:
 		return invalid(m.id, "a request needs a method")
 	}
@@ -120,6 +121,15 @@ func handle(ctx context.Context, h rpc.Handler, req *rpc.Request, peer rpc.Peer,
 		}
 	}()
 	return h(ctx, req, peer)
+}
+
+// clientName returns the name that req gives for its client, as initialize and
+// every modern request do, or "".
+func clientName(req *rpc.Request) string {
+	if req.Method == rpc.Initialize {
+		return req.Params.Object("clientInfo").Text("name")
+	}
+	return req.Params.Object("_meta").Object(rpc.MetaClientInfo).Text("name")
 }
 
 // A frame is an encoded message, in pieces so that a large result is not copied.

@@ -2,6 +2,7 @@ package front
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,9 @@ type Stdio struct {
 	broken  chan struct{} // the assistant has stopped reading
 	breaks  sync.Once
 
-	handshake chan struct{} // closed when the last initialize is answered; the reader's alone
+	// These two belong to the goroutine that reads stdin.
+	handshake chan struct{} // closed when the last initialize is answered
+	client    string        // the name that the client last gave
 
 	mu       sync.Mutex
 	notified chan struct{}    // closed when the last notification is passed on
@@ -131,6 +134,10 @@ func (s *Stdio) serve(ctx context.Context, h rpc.Handler, messages []message, ba
 
 // dispatch calls answer once: with nil, if m is to get none.
 func (s *Stdio) dispatch(ctx context.Context, h rpc.Handler, m message, answer func(frame)) {
+	if m.request != nil {
+		s.client = cmp.Or(m.request.Client, s.client)
+		m.request.Client = s.client
+	}
 	switch {
 	case m.invalid != nil:
 		answer(reply(m, nil, m.invalid))
