@@ -1,5 +1,7 @@
-// Package source serves an in-process MCP server as a handler, and is how a kind
-// of source declares itself. Each kind lives in a package below this one.
+// Package source says what a source is and how a kind of source declares itself.
+// It also holds the kit that all our own tools are made with: [Add] declares a tool
+// and reads its arguments, and [Result] sizes its answer. Each kind lives in a
+// package below this one.
 package source
 
 import (
@@ -34,11 +36,14 @@ type Kind struct {
 
 // A Config is all that a source is opened with.
 type Config struct {
-	Values   Values       // checked against their types, with defaults
-	Stored   bool         // from a profile, rather than from 'serve'
-	CacheDir string       // this kind's folder, shared by all processes; it may not exist yet
-	Version  string       // this program's
-	Log      *slog.Logger // never nil; debug lines show with --debug
+	Values Values // checked against their types, with defaults
+	Stored bool   // from a profile, rather than from 'serve'
+	// CacheDir is this kind's folder, shared by all processes. It may not exist yet,
+	// and is "" if there is no home folder.
+	CacheDir    string
+	ResultLimit int          // for Toolset.Limit; 0 for the default
+	Version     string       // this program's
+	Log         *slog.Logger // never nil; debug lines show with --debug
 }
 
 // A Source is an opened kind.

@@ -7,9 +7,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// MaxText is the number of characters that one of our own tools returns at most.
-const MaxText = 100_000
-
 // Text returns a result of one text block. Past MaxText it is cut, and ends with
 // a note that includes rest: how to get what is missing.
 func Text(text, rest string) *mcp.CallToolResult {

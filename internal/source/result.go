@@ -1,0 +1,95 @@
+package source
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
+)
+
+// Limits on the characters in one result of our own tools.
+const (
+	// AssistantLimit is the default for an assistant. Past it, several of them cut a
+	// result or show their model only the name of a file.
+	AssistantLimit = 20_000
+	// MaxText is the default for any other client.
+	MaxText = 100_000
+	// MinLimit is the lowest limit that a user may set. It leaves room for a result's
+	// heading, some content, and the way to go on.
+	MinLimit = 2_000
+)
+
+// assistants holds the clientInfo.name of each known assistant, in lower case. Some
+// add a suffix after a space or a hyphen: an edition, a server's name or "(via ...)".
+var assistants = []string{
+	"claude-ai", "claude-code", "codex-mcp-client", "copilot-cli", "cursor-vscode", "factory-cli",
+	"gemini-cli-mcp-client", "opencode", "qwen-cli-mcp-client", "visual studio code",
+}
+
+func defaultLimit(client string) int {
+	client = strings.ToLower(client)
+	for _, name := range assistants {
+		if suffix, ok := strings.CutPrefix(client, name); ok && (suffix == "" || suffix[0] == ' ' || suffix[0] == '-') {
+			return AssistantLimit
+		}
+	}
+	return MaxText
+}
+
+// A Result is a tool's answer. A tool fits it to Call.Limit itself, since only the
+// tool knows where a record ends. As a last resort, text that is still too long is
+// cut, and structured content that is too long is left out.
+type Result struct {
+	Text       string
+	Structured json.RawMessage // optional
+	Rest       string          // how to get what is missing, should Text be cut
+}
+
+func (r Result) encode(limit int) rpc.Object {
+	text := r.Text
+	if !Fits(text, limit) {
+		text = Cut(text, limit, r.Rest)
+	}
+	content := append(append([]byte(`[{"type":"text","text":`), rpc.Quote(text)...), "}]"...)
+	result := append(make(rpc.Object, 0, 4), rpc.Member{Key: "content", Value: content})
+	if r.Structured != nil && (len(r.Structured) <= limit || utf8.RuneCount(r.Structured) <= limit) {
+		result = append(result, rpc.Member{Key: "structuredContent", Value: r.Structured})
+	}
+	return result
+}
+
+// Fits reports whether text has at most limit characters.
+func Fits(text string, limit int) bool {
+	return len(text) <= limit || len(Head(text, limit)) == len(text)
+}
+
+// Cut returns the start of markdown and a CutNote, in limit characters in all.
+func Cut(markdown string, limit int, rest string) string {
+	note := "\n\n" + CutNote(limit, Head(rest, limit/2))
+	room := max(0, limit-utf8.RuneCountInString(note))
+	for keep := room; ; {
+		// A code block that the cut leaves open needs room for its closing fence.
+		head := Closed(Head(markdown, keep))
+		excess := utf8.RuneCountInString(head) - room
+		if excess <= 0 {
+			return head + note
+		}
+		keep -= excess
+	}
+}
+
+// CutNote says that a result is not all there is, and how to get the rest.
+func CutNote(limit int, rest string) string {
+	return strings.TrimSpace("[Cut at the limit of "+Thousands(limit)+" characters. "+rest) + "]"
+}
+
+// Thousands spells a count with commas, as in 20,000.
+func Thousands(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
