@@ -1,0 +1,5 @@
+//go:build !linux
+
+package userfile
+
+var create = createNamed
