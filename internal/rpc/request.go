@@ -20,6 +20,9 @@ type Request struct {
 	// The guard sets these on a tool call that it lets through.
 	ReadOnly bool        // the tool only reads, so sending the call twice is harmless
 	Header   http.Header // the call's Mcp-Param-* headers
+	Local    bool        // the tool is one that we add to the server's, so the call must not be forwarded
+
+	leases []Lease
 }
 
 // NewCall returns a request of our own. Its id only marks it as a call: each
