@@ -13,44 +13,38 @@ import (
 type notebook struct {
 	mu         sync.Mutex
 	workspaces []*workspace
+	rows       int           // the last row id given out
+	skew       time.Duration // of the server's clock
 }
 
 type workspace struct {
+	*notebook
 	slug, name string
-	folders    []folder
-	notes      []*note
+	folders    []*folder // oldest first
+	notes      []*note   // deleted ones too
 	revisions  int
 }
 
 type folder struct {
-	ID          string  `json:"publicId"`
-	Name        string  `json:"name"`
-	DisplayName string  `json:"displayName"`
-	Parent      *string `json:"parentPublicId"`
-}
-
-type summary struct {
-	ID     string  `json:"publicId"`
-	Name   string  `json:"name"`
-	Title  string  `json:"title"`
-	Folder *string `json:"folderPublicId"`
+	row                   int
+	id, name, displayName string
+	parent                *folder // it may have been removed, or be another workspace's
+	updated               time.Time
 }
 
 type note struct {
-	summary
-	Content   string    `json:"content"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	row                      int
+	id, name, title, content string
+	folder                   *folder // it may be another workspace's
+	updated, deleted         time.Time
 }
 
-// A branch is a folder with all that it holds.
-type branch struct {
-	folder
-	Notes    []summary `json:"notes"`
-	Children []branch  `json:"children"`
-}
-
-// A refusal is the text of a tool's failure; an empty one means success.
+// A refusal is the text of a failure; an empty one means success.
 type refusal string
+
+func (n *notebook) now() time.Time { return time.Now().Add(n.skew).UTC().Truncate(time.Millisecond) }
+
+func stamp(t time.Time) string { return t.Format("2006-01-02T15:04:05.000Z") }
 
 func (n *notebook) open(slug string) (*workspace, refusal) {
 	if !isSlug(slug) {
@@ -64,32 +58,141 @@ func (n *notebook) open(slug string) (*workspace, refusal) {
 	return nil, "Workspace not found"
 }
 
+// anyNote finds a note in whichever workspace, even a deleted one.
+func (n *notebook) anyNote(id string) *note {
+	for _, w := range n.workspaces {
+		if i := slices.IndexFunc(w.notes, func(n *note) bool { return n.id == id }); i >= 0 {
+			return w.notes[i]
+		}
+	}
+	return nil
+}
+
+func (n *notebook) anyFolder(id string) (*workspace, *folder) {
+	for _, w := range n.workspaces {
+		if i := slices.IndexFunc(w.folders, func(f *folder) bool { return f.id == id }); i >= 0 {
+			return w, w.folders[i]
+		}
+	}
+	return nil, nil
+}
+
+func (w *workspace) live() []*note {
+	return slices.DeleteFunc(slices.Clone(w.notes), func(n *note) bool { return !n.deleted.IsZero() })
+}
+
 func (w *workspace) find(id string) (*note, refusal) {
 	for _, n := range w.notes {
-		if n.ID == id {
+		if n.id == id && n.deleted.IsZero() {
 			return n, ""
 		}
 	}
 	return nil, "Note not found"
 }
 
+// path stops at a folder that the workspace does not have.
+func (w *workspace) path(f *folder) string {
+	if !slices.Contains(w.folders, f) {
+		return ""
+	}
+	return strings.TrimPrefix(w.path(f.parent)+"/"+f.name, "/")
+}
+
+// addFolder, like addNote, stamps the row in whole seconds, rounded down.
+func (w *workspace) addFolder(parent *folder, name, displayName string) *folder {
+	w.rows++
+	f := &folder{w.rows, newID(), name, displayName, parent, w.now().Truncate(time.Second)}
+	w.folders = append(w.folders, f)
+	return f
+}
+
+func (w *workspace) addNote(parent *folder, name, title, content string) *note {
+	w.rows++
+	n := &note{row: w.rows, id: newID(), name: name, title: title, content: withoutBOM(content), folder: parent, updated: w.now().Truncate(time.Second)}
+	w.notes = append(w.notes, n)
+	return n
+}
+
+// save always changes the note's time: the real server cannot write twice in a millisecond.
+func (w *workspace) save(n *note, content string) {
+	for w.now().Equal(n.updated) {
+		time.Sleep(100 * time.Microsecond)
+	}
+	n.content, n.updated = withoutBOM(content), w.now()
+	w.revisions++
+}
+
+func withoutBOM(text string) string { return strings.TrimPrefix(text, "\ufeff") }
+
+func (f *folder) publicID() *string {
+	if f == nil {
+		return nil
+	}
+	return &f.id
+}
+
+func (f *folder) rowID() *int {
+	if f == nil {
+		return nil
+	}
+	return &f.row
+}
+
+type summary struct {
+	ID     string  `json:"publicId"`
+	Name   string  `json:"name"`
+	Title  string  `json:"title"`
+	Folder *string `json:"folderPublicId"`
+}
+
+func (n *note) summary() summary { return summary{n.id, n.name, n.title, n.folder.publicID()} }
+
+type wholeNote struct {
+	summary
+	Content   string `json:"content"`
+	UpdatedAt string `json:"updatedAt"`
+}
+
+func (n *note) whole() wholeNote { return wholeNote{n.summary(), n.content, stamp(n.updated)} }
+
+type folderSummary struct {
+	ID          string  `json:"publicId"`
+	Name        string  `json:"name"`
+	DisplayName string  `json:"displayName"`
+	Parent      *string `json:"parentPublicId"`
+}
+
+func (f *folder) summary() folderSummary {
+	return folderSummary{f.id, f.name, f.displayName, f.parent.publicID()}
+}
+
+// A branch is a folder with all that it holds.
+type branch struct {
+	folderSummary
+	Notes    []summary `json:"notes"`
+	Children []branch  `json:"children"`
+}
+
 func (w *workspace) summaries(keep func(*note) bool) []summary {
 	found := []summary{}
 	for _, n := range w.notes {
-		if keep(n) {
-			found = append(found, n.summary)
+		if n.deleted.IsZero() && keep(n) {
+			found = append(found, n.summary())
 		}
 	}
 	slices.SortFunc(found, func(a, b summary) int { return cmp.Compare(a.Title, b.Title) })
 	return found
 }
 
-// branch returns what f holds. The zero folder is the workspace's root.
-func (w *workspace) branch(f folder) branch {
-	holds := func(parent *string) bool { return *cmp.Or(parent, new("")) == f.ID }
-	b := branch{f, w.summaries(func(n *note) bool { return holds(n.Folder) }), []branch{}}
+// branch returns what f holds. The root, which is nil, also shows the folders
+// whose parent is missing, but not such notes.
+func (w *workspace) branch(f *folder) branch {
+	b := branch{Notes: w.summaries(func(n *note) bool { return n.folder == f }), Children: []branch{}}
+	if f != nil {
+		b.folderSummary = f.summary()
+	}
 	for _, child := range w.folders {
-		if holds(child.Parent) {
+		if child.parent == f || f == nil && !slices.Contains(w.folders, child.parent) {
 			b.Children = append(b.Children, w.branch(child))
 		}
 	}
@@ -97,14 +200,14 @@ func (w *workspace) branch(f folder) branch {
 }
 
 func (w *workspace) tree(arguments) (outcome, refusal) {
-	root := w.branch(folder{})
+	root := w.branch(nil)
 	tree := object{"workspaceSlug": w.slug, "workspaceName": w.name, "rootNotes": root.Notes, "folders": root.Children}
 	return outcome{headline: fmt.Sprintf("Loaded tree for workspace %s.", w.slug), data: object{"tree": tree}}, ""
 }
 
 func (w *workspace) search(args arguments) (outcome, refusal) {
 	query := strings.ToLower(strings.TrimSpace(args.text("query")))
-	matches := w.summaries(func(n *note) bool { return strings.Contains(strings.ToLower(n.Name+"\n"+n.Title), query) })
+	matches := w.summaries(func(n *note) bool { return strings.Contains(strings.ToLower(n.name+"\n"+n.title), query) })
 	limit, _ := args[limitParameter].(float64)
 	matches = matches[:min(len(matches), cmp.Or(int(limit), 20))]
 	return outcome{headline: fmt.Sprintf("Found %d matching notes.", len(matches)), data: object{"matches": matches}}, ""
@@ -115,24 +218,34 @@ func (w *workspace) read(args arguments) (outcome, refusal) {
 	if refused != "" {
 		return outcome{}, refused
 	}
-	return outcome{fmt.Sprintf("Loaded note %s.", n.ID), object{"note": n}, &n.Content}, ""
+	return outcome{fmt.Sprintf("Loaded note %s.", n.id), object{"note": n.whole()}, new(n.content)}, ""
 }
 
-// createFolder, like createNote, takes the id of a folder in any workspace.
+// parent takes the id of a folder in any workspace.
+func (w *workspace) parent(id string) (*folder, refusal) {
+	_, f := w.anyFolder(id)
+	if f == nil && id != "" {
+		return nil, "Folder not found"
+	}
+	return f, ""
+}
+
 func (w *workspace) createFolder(args arguments) (outcome, refusal) {
-	name := args.text("name")
-	parent := cmp.Or(args.text("parentPublicId"), args.text("parentFolderPublicId"))
-	f := folder{newID(), name, cmp.Or(args.text("displayName"), name), orNull(parent)}
-	w.folders = append(w.folders, f)
-	return outcome{headline: "Created folder: " + f.DisplayName, data: f}, ""
+	parent, refused := w.parent(cmp.Or(args.text("parentPublicId"), args.text("parentFolderPublicId")))
+	if refused != "" {
+		return outcome{}, refused
+	}
+	f := w.addFolder(parent, args.text("name"), cmp.Or(args.text("displayName"), args.text("name")))
+	return outcome{headline: "Created folder: " + f.displayName, data: f.summary()}, ""
 }
 
 func (w *workspace) createNote(args arguments) (outcome, refusal) {
-	title := args.text("title")
-	heading := summary{newID(), cmp.Or(args.text("name"), title), title, orNull(args.text("folderPublicId"))}
-	n := &note{heading, args.text("content"), time.Now().UTC()}
-	w.notes = append(w.notes, n)
-	return outcome{headline: "Created note: " + title, data: n}, ""
+	parent, refused := w.parent(args.text("folderPublicId"))
+	if refused != "" {
+		return outcome{}, refused
+	}
+	n := w.addNote(parent, cmp.Or(args.text("name"), args.text("title")), args.text("title"), args.text("content"))
+	return outcome{headline: "Created note: " + n.title, data: n.whole()}, ""
 }
 
 func (w *workspace) update(args arguments) (outcome, refusal) {
@@ -140,17 +253,9 @@ func (w *workspace) update(args arguments) (outcome, refusal) {
 	if refused != "" {
 		return outcome{}, refused
 	}
-	n.Content, n.UpdatedAt = args.text("content"), time.Now().UTC()
-	w.revisions++
-	data := object{"publicId": n.ID, "revisionId": w.revisions, "updatedAt": n.UpdatedAt}
-	return outcome{headline: "Updated note: " + n.ID, data: data}, ""
+	w.save(n, args.text("content"))
+	data := object{"publicId": n.id, "revisionId": w.revisions, "updatedAt": stamp(n.updated)}
+	return outcome{headline: "Updated note: " + n.id, data: data}, ""
 }
 
 func newID() string { return strings.ToLower(random(24)) }
-
-func orNull(id string) *string {
-	if id == "" {
-		return nil
-	}
-	return &id
-}

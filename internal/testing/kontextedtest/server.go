@@ -29,6 +29,7 @@ const Forever time.Duration = -1
 type Options struct {
 	Legacy  bool   // the earlier server: /api/mcp, opaque tokens, five tools
 	Proxied bool   // the resource metadata names a dead address, as behind a reverse proxy
+	NoSync  bool   // no sync or skill routes, which a Legacy server lacks too
 	Deny    bool   // the user refuses consent
 	Host    string // what the server calls itself: "localhost" (the default) or "127.0.0.1"
 
@@ -65,6 +66,7 @@ type Server struct {
 	sessions  map[string]bool
 	streams   map[chan string]bool
 	intercept Interceptor
+	onSync    SyncInterceptor
 	requests  []Request
 	calls     []Call
 }
@@ -115,6 +117,9 @@ func Start(options Options) (*Server, error) {
 		go s.hangUp()
 	}
 	s.routes = s.newRoutes()
+	if !options.Legacy && !options.NoSync {
+		s.addSyncRoutes()
+	}
 	s.serve(listener)
 	return s, nil
 }
