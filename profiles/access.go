@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 )
 
 // A vault keeps records by key. Only reading can be cancelled.
@@ -16,8 +18,8 @@ type vault interface {
 	// write replaces the record wholly or not at all.
 	write(key string, data []byte) error
 	remove(key string) error
-	// sweep deletes what it can of an alias's records, except the one at keep.
-	sweep(alias, keep string)
+	// sweep deletes what it can of the records whose keys are unwanted.
+	sweep(unwanted func(key string) bool)
 	// describe says where the record is, for a message.
 	describe(key string) string
 }
@@ -34,35 +36,45 @@ func aliasOf(key string) string {
 	return ""
 }
 
-// An access is one operation on one alias. Writing needs an access from hold.
+// An access is one operation on the store. Writing needs an access from hold.
 type access struct {
 	store   *Store
-	alias   string
 	keyring *keyringVault
-	unlock  func()
+	unlocks []func()
 }
 
-func (s *Store) access(alias string) *access {
-	return &access{store: s, alias: alias, keyring: s.keyringVault()}
+func (s *Store) access() *access { return &access{store: s, keyring: s.keyringVault()} }
+
+// hold takes the aliases' locks, until release. It takes them in sorted order, so
+// that two holders never wait for each other.
+func (s *Store) hold(ctx context.Context, aliases ...string) (*access, error) {
+	a := s.access()
+	for _, alias := range slices.Compact(slices.Sorted(slices.Values(aliases))) {
+		unlock, err := s.lockBriefly(ctx, "profile "+alias, fmt.Sprintf("profile %q", alias))
+		if err != nil {
+			a.release()
+			return nil, err
+		}
+		a.unlocks = append(a.unlocks, unlock)
+	}
+	return a, nil
 }
 
-// hold takes the alias's lock, until release.
-func (s *Store) hold(ctx context.Context, alias string) (a *access, err error) {
-	a = s.access(alias)
-	a.unlock, err = s.lockBriefly(ctx, "profile "+alias, fmt.Sprintf("profile %q", alias))
-	return a, err
-}
-
-// release keeps the lock for as long as a write that timed out may still land:
+// release keeps the locks for as long as a write that timed out may still land:
 // it would undo the work of the next holder.
 func (a *access) release() {
+	unlock := func() {
+		for _, unlock := range a.unlocks {
+			unlock()
+		}
+	}
 	if a.keyring.lateWrite == nil {
-		a.unlock()
+		unlock()
 		return
 	}
 	go func() {
 		<-a.keyring.lateWrite
-		a.unlock()
+		unlock()
 	}()
 }
 
@@ -73,8 +85,8 @@ func (a *access) vault(l Location) vault {
 	return fileVault(filepath.Join(a.store.dir, "profiles"))
 }
 
-func (a *access) load(ctx context.Context) (*Profile, error) {
-	e, err := a.store.Choose(a.alias, "")
+func (a *access) load(ctx context.Context, alias string) (*Profile, error) {
+	e, err := a.store.Choose(alias, "")
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +105,8 @@ func (a *access) read(ctx context.Context, e Entry) (*Profile, error) {
 	}
 	switch {
 	case errors.Is(err, errMissing), errors.Is(err, errDamaged):
-		return nil, fmt.Errorf("profile %q cannot be read: %s is %w; run '%s' again, or 'kontexted-mcp logout --alias %s'",
-			e.Alias, v.describe(e.key()), err, e.loginCommand(), e.Alias)
+		return nil, hint.With(fmt.Errorf("profile %q cannot be read: %s is %w", e.Alias, v.describe(e.key()), err),
+			"run '%s' again, or 'kontexted-mcp logout --alias %s'", e.loginCommand(), e.Alias)
 	case err != nil:
 		return nil, fmt.Errorf("reading profile %q: %w", e.Alias, err)
 	}
@@ -125,49 +137,77 @@ func (a *access) write(e Entry, p *Profile) error {
 	return nil
 }
 
-// save stores a new login. The edit that also makes to the index takes effect with it.
-func (a *access) save(ctx context.Context, p *Profile, also func(*index)) error {
-	if err := errors.Join(CheckAlias(p.Alias), p.Store.check()); err != nil {
-		return err
-	}
+// save stores new logins, all or none. The edit that also makes to the index takes effect with them.
+func (a *access) save(ctx context.Context, also func(*index), logins ...*Profile) error {
 	ix, err := a.store.readIndex()
 	if err != nil {
 		return err
 	}
-	old, replacing := ix.Profiles[p.Alias]
-	if replacing {
-		// Any other fault of the old profile is what a new login mends.
-		if _, err := a.read(ctx, old); errors.Is(err, errNewer) {
+	var before, after []Entry
+	for _, p := range logins {
+		if err := errors.Join(CheckAlias(p.Alias), p.Store.check()); err != nil {
 			return err
 		}
-	}
-	if err := ctx.Err(); err != nil {
-		return err
+		old, replacing := ix.Profiles[p.Alias]
+		if !replacing {
+			old.Alias = p.Alias
+		} else if _, err := a.read(ctx, old); errors.Is(err, errNewer) {
+			return err // any other fault of the old profile is what a new login mends
+		}
+		e := entryOf(p)
+		e.Login = newID()
+		before, after = append(before, old), append(after, e)
 	}
 
-	next := *p
-	next.Login = newID()
-	e := entryOf(&next)
-	if err = a.write(e, &next); err == nil {
-		err = a.store.editIndex(ctx, func(ix *index) {
-			ix.Profiles[e.Alias] = e
-			also(ix)
-		})
-	}
-	if err != nil {
-		a.sweep(old.key(), e.Store)
+	if err := a.commit(ctx, logins, after, also); err != nil {
+		a.sweep(before, usesKeyring(after))
 		return err
 	}
-	p.Login = e.Login
-	a.sweep(e.key(), e.Store, old.Store)
+	for i, p := range logins {
+		p.Login = after[i].Login
+	}
+	a.sweep(after, usesKeyring(after) || usesKeyring(before))
 	return nil
 }
 
-// sweep deletes the alias's other records: earlier logins, and whatever a crash
-// left. It asks the keyring only if that is in use, because asking may prompt.
-func (a *access) sweep(keep string, inUse ...Location) {
-	a.vault(InFile).sweep(a.alias, keep)
-	if slices.Contains(inUse, InKeyring) {
-		a.keyring.sweep(a.alias, keep)
+// commit writes each login's record under its entry, and then the index.
+func (a *access) commit(ctx context.Context, logins []*Profile, entries []Entry, also func(*index)) error {
+	for i, e := range entries {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		p := *logins[i]
+		p.Login = e.Login
+		if err := a.write(e, &p); err != nil {
+			return err
+		}
+	}
+	return a.store.editIndex(ctx, func(ix *index) {
+		for _, e := range entries {
+			ix.Profiles[e.Alias] = e
+		}
+		also(ix)
+	})
+}
+
+func usesKeyring(entries []Entry) bool {
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Store == InKeyring })
+}
+
+// sweep deletes the other records of these entries' aliases: earlier logins, and
+// whatever a crash left. An entry with no Login keeps none. The keyring is
+// optional, because asking it may prompt.
+func (a *access) sweep(keep []Entry, keyringToo bool) {
+	kept := make(map[string]string, len(keep))
+	for _, e := range keep {
+		kept[e.Alias] = e.key()
+	}
+	unwanted := func(key string) bool {
+		wanted, swept := kept[aliasOf(key)]
+		return swept && key != wanted
+	}
+	a.vault(InFile).sweep(unwanted)
+	if keyringToo {
+		a.keyring.sweep(unwanted)
 	}
 }

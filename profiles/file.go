@@ -42,11 +42,11 @@ func (v fileVault) remove(key string) error {
 	return nil
 }
 
-func (v fileVault) sweep(alias, keep string) {
+func (v fileVault) sweep(unwanted func(key string) bool) {
 	files, _ := os.ReadDir(string(v))
 	for _, file := range files {
 		key, ours := strings.CutSuffix(strings.TrimSuffix(file.Name(), tempSuffix), fileSuffix)
-		if ours && aliasOf(key) == alias && key != keep {
+		if ours && unwanted(key) {
 			_ = os.Remove(filepath.Join(string(v), file.Name()))
 		}
 	}

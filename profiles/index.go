@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 )
 
 // The index is written twice, so that losing one file loses no login.
@@ -79,8 +81,8 @@ func (s *Store) Choose(alias, workspace string) (Entry, error) {
 	matches := slices.DeleteFunc(ix.aliases(), func(a string) bool { return ix.Profiles[a].Workspace != workspace })
 	switch {
 	case len(matches) == 0:
-		return Entry{}, fmt.Errorf("%w: none is for workspace %q (%s); run 'kontexted-mcp login --url URL --workspace %s'",
-			ErrNotFound, workspace, ix.choices(), argument(workspace, "SLUG"))
+		return Entry{}, hint.With(fmt.Errorf("%w: none is for workspace %q (%s)", ErrNotFound, workspace, ix.choices()),
+			"run 'kontexted-mcp login --url URL --workspace %s'", argument(workspace, "SLUG"))
 	case len(matches) == 1:
 		return ix.Profiles[matches[0]], nil
 	case slices.Contains(matches, workspace):
@@ -95,8 +97,8 @@ func (ix *index) find(alias string) (Entry, error) {
 	if e, ok := ix.Profiles[alias]; ok {
 		return e, nil
 	}
-	return Entry{}, fmt.Errorf("%w: %q (%s); run 'kontexted-mcp login --url URL --alias %s'",
-		ErrNotFound, alias, ix.choices(), argument(alias, "NAME"))
+	return Entry{}, hint.With(fmt.Errorf("%w: %q (%s)", ErrNotFound, alias, ix.choices()),
+		"run 'kontexted-mcp login --url URL --alias %s'", argument(alias, "NAME"))
 }
 
 func (ix *index) choices() string {

@@ -15,6 +15,9 @@ import (
 
 const busVariable = "DBUS_SESSION_BUS_ADDRESS"
 
+// The Secret Service has its collection unlocked even for a search.
+const readProvesKeyring = true
+
 // reachKeyring connects to the session bus before go-keyring does, which on
 // finding none would run dbus-launch and leave a new, empty bus behind.
 func reachKeyring() error {

@@ -8,6 +8,9 @@ import (
 	"slices"
 )
 
+// A locked macOS keychain still answers a search.
+const readProvesKeyring = false
+
 // The keyring is part of the system.
 func reachKeyring() error { return nil }
 

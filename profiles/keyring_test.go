@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/need"
 )
 
 // TestCrashAtAnyPoint copies all that is stored before and after each write to
@@ -194,8 +195,6 @@ func TestHomesThatShareAKeyring(t *testing.T) {
 	wantStored(t, s, p)
 
 	link := filepath.Join(t.TempDir(), "link")
-	if err := os.Symlink(s.dir, link); err != nil {
-		t.Skip(err)
-	}
+	need.Symlink(t, s.dir, link)
 	wantStored(t, &Store{dir: link, keyring: k, patience: s.patience}, p)
 }

@@ -60,15 +60,32 @@ func partKey(key, set string, n int) string { return fmt.Sprintf("%s/%s/%d", key
 
 func (v *keyringVault) describe(string) string { return "its entry in the keyring" }
 
-// probe tries a write, because a locked macOS keychain still answers a search.
+// giveUpAfter fails the rest of the operation's calls at once, if err is the keyring's.
+func (v *keyringVault) giveUpAfter(err error) {
+	if failure, ok := errors.AsType[*KeyringError](err); ok {
+		v.silence = failure
+	}
+}
+
+// probePrefix starts the name of the entry that probe uses.
+const probePrefix = "probe/"
+
+// probe finds out whether the keyring can be used. Where it has to write for that,
+// a process that is killed meanwhile leaves the entry for the next sweep.
 func (v *keyringVault) probe(ctx context.Context) error {
-	name := "probe/" + newID()
+	name := probePrefix + newID()
 	_, err := ask(ctx, v, func() (string, error) {
+		if readProvesKeyring {
+			return v.keyring.get(name)
+		}
 		if err := v.keyring.set(name, "probe"); err != nil {
 			return "", err
 		}
 		return "", v.keyring.delete(name)
 	})
+	if errors.Is(err, errMissing) {
+		return nil
+	}
 	return err
 }
 
@@ -127,19 +144,19 @@ func (v *keyringVault) remove(key string) error {
 	return nil
 }
 
-func (v *keyringVault) sweep(alias, keep string) {
+func (v *keyringVault) sweep(unwanted func(key string) bool) {
 	v.removeIf(func(name string) bool {
 		key, _, _ := strings.Cut(name, "/")
-		return aliasOf(key) == alias && key != keep
+		return unwanted(key)
 	})
 }
 
-// removeIf tidies up. What it cannot delete is left for the next time.
+// removeIf tidies up, probes included. What it cannot delete is left for the next time.
 func (v *keyringVault) removeIf(unwanted func(name string) bool) {
 	names, _ := ask(context.Background(), v, v.keyring.names)
 	for _, name := range names {
-		if name, ours := strings.CutPrefix(name, v.home()); ours && unwanted(name) {
-			_ = v.remove(name)
+		if key, ours := strings.CutPrefix(name, v.home()); ours && unwanted(key) || strings.HasPrefix(name, probePrefix) {
+			_ = v.change(func() error { return v.keyring.delete(name) })
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 const (
 	lockPoll = 10 * time.Millisecond
 	// lockPatience outlasts a slow refresh; a holder that takes longer is stuck or suspended.
-	lockPatience = 2 * time.Minute
+	lockPatience = 6 * time.Minute
 )
 
 // Lock takes the lock with the given name, which may be any text, against all

@@ -67,7 +67,7 @@ func (l Location) check() error {
 // Load reads a profile. It does not wait for a [Store.Update] that is under way.
 func (s *Store) Load(ctx context.Context, alias string) (*Profile, error) {
 	for range 20 {
-		p, err := s.access(alias).load(ctx)
+		p, err := s.access().load(ctx, alias)
 		if !errors.Is(err, errMissing) {
 			return p, err
 		}
@@ -78,10 +78,33 @@ func (s *Store) Load(ctx context.Context, alias string) (*Profile, error) {
 		cancel()
 		if err == nil {
 			defer a.release()
-			return a.load(ctx)
+			return a.load(ctx, alias)
 		}
 	}
-	return s.access(alias).load(ctx)
+	return s.access().load(ctx, alias)
+}
+
+// A Loaded is one profile of [Store.LoadAll], or why it could not be read.
+type Loaded struct {
+	Entry
+	Profile *Profile
+	Err     error
+}
+
+// LoadAll reads the profiles of entries, from [Store.List], in time proportional to
+// their number. A keyring that fails is not asked again, since it may prompt each time.
+func (s *Store) LoadAll(ctx context.Context, entries []Entry) []Loaded {
+	a := s.access()
+	all := make([]Loaded, len(entries))
+	for i, e := range entries {
+		p, err := a.read(ctx, e)
+		if errors.Is(err, errMissing) {
+			p, err = s.Load(ctx, e.Alias) // the entry may be out of date
+		}
+		a.keyring.giveUpAfter(err)
+		all[i] = Loaded{e, p, err}
+	}
+	return all
 }
 
 // Save stores a new login as p.Alias in p.Store, and sets p.Login. It replaces
@@ -93,7 +116,7 @@ func (s *Store) Save(ctx context.Context, p *Profile) error {
 		return err
 	}
 	defer a.release()
-	return a.save(ctx, p, func(*index) {})
+	return a.save(ctx, func(*index) {}, p)
 }
 
 // Update reads a profile afresh, calls change, and stores the result if it
@@ -101,14 +124,15 @@ func (s *Store) Save(ctx context.Context, p *Profile) error {
 // the place to refresh a token. A profile that was removed gives [ErrNotFound].
 //
 // Once change has been called, ctx no longer matters. Change must leave the
-// fields of the profile's [Entry] alone, and must not write to the store.
+// fields of the profile's [Entry] alone, and must not write to the store. A running
+// proxy takes up only the tokens; for the rest, use [Store.Revise].
 func (s *Store) Update(ctx context.Context, alias string, change func(*Profile) error) error {
 	a, err := s.hold(ctx, alias)
 	if err != nil {
 		return err
 	}
 	defer a.release()
-	p, err := a.load(ctx)
+	p, err := a.load(ctx, alias)
 	if err != nil {
 		return err
 	}
@@ -133,40 +157,9 @@ func (s *Store) CheckWritable(ctx context.Context, alias string) error {
 		return err
 	}
 	defer a.release()
-	p, err := a.load(ctx)
+	p, err := a.load(ctx, alias)
 	if err != nil {
 		return err
 	}
 	return a.write(entryOf(p), p)
-}
-
-// Remove deletes a profile and returns it, so that its tokens can be revoked.
-// One that is damaged is deleted too, and nil is returned. One in a keyring that
-// cannot be used, or in a newer format, stays.
-func (s *Store) Remove(ctx context.Context, alias string) (*Profile, error) {
-	a, err := s.hold(ctx, alias)
-	if err != nil {
-		return nil, err
-	}
-	defer a.release()
-	e, err := s.Choose(alias, "")
-	if err != nil {
-		return nil, err
-	}
-	p, err := a.read(ctx, e)
-	if _, unusable := errors.AsType[*KeyringError](err); unusable || errors.Is(err, errNewer) {
-		return nil, err
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	// The secret goes first: while the index names it, removing can be tried again.
-	if err := a.vault(e.Store).remove(e.key()); err != nil {
-		return nil, fmt.Errorf("removing profile %q: %w", alias, err)
-	}
-	a.sweep("", e.Store)
-	if err := s.editIndex(context.WithoutCancel(ctx), func(ix *index) { delete(ix.Profiles, alias) }); err != nil {
-		return nil, err
-	}
-	return p, nil
 }

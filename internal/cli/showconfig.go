@@ -95,12 +95,12 @@ func (a *app) showConfig(c *cli.Context) error {
 	}
 	views := map[string]profileView{}
 	var failures []error
-	for _, e := range entries {
-		if p, err := store.Load(c.Context, e.Alias); err == nil {
-			views[e.Alias] = viewOf(p)
+	for _, l := range store.LoadAll(c.Context, entries) {
+		if l.Err == nil {
+			views[l.Alias] = viewOf(l.Profile)
 		} else {
-			views[e.Alias] = profileView{Kind: e.Kind, ServerURL: e.ServerURL, Workspace: e.Workspace, Store: e.Store, Error: err.Error()}
-			failures = append(failures, err)
+			views[l.Alias] = profileView{Kind: l.Kind, ServerURL: l.ServerURL, Workspace: l.Workspace, Store: l.Store, Error: l.Err.Error()}
+			failures = append(failures, l.Err)
 		}
 	}
 	return errors.Join(append(failures, a.printJSON(map[string]any{"profiles": views}))...)

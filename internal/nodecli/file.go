@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -36,8 +37,15 @@ func readProfiles(file string) (map[string]json.RawMessage, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB, which is the limit for a file of profiles", file, maxFileSize>>20)
 	}
-	var content struct{ Profiles map[string]json.RawMessage }
+	var content struct {
+		Profiles map[string]json.RawMessage
+		Version  any // the Node programs write none
+	}
 	err = json.Unmarshal(data, &content)
+	if content.Version != nil || strings.EqualFold(filepath.Base(file), ".kontexted-mcp.json") {
+		// Such a file comes from other people, so it takes effect only after it has been shown.
+		return nil, fmt.Errorf("%s is a team's file, as 'export' prints it; use 'kontexted-mcp login --from FILE'", file)
+	}
 	// The decoder's own messages quote the file, which holds tokens.
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
@@ -48,6 +56,15 @@ func readProfiles(file string) (map[string]json.RawMessage, error) {
 	}
 	return content.Profiles, nil
 }
+
+// A writer is the program that a profile comes from.
+type writer int
+
+const (
+	earlierCLI writer = iota
+	currentCLI        // which stores a bare origin, and may still be using its tokens
+	showConfig        // our own, whose output has the same outer form
+)
 
 // A nodeProfile is what we use of a profile. Both CLIs nest it alike.
 type nodeProfile struct {
@@ -69,41 +86,54 @@ type nodeProfile struct {
 	} `json:"oauth"`
 }
 
-// convert makes one of our profiles. It reports as current one that belongs to
-// the current CLI, which stores a bare origin, and takes no tokens from that.
-func convert(alias string, raw json.RawMessage, currentFile bool) (p *profiles.Profile, current bool, err error) {
+// convert makes one of our profiles, and takes tokens only from the earlier CLI.
+func convert(alias string, raw json.RawMessage, currentFile bool) (*profiles.Profile, writer, error) {
 	if err := profiles.CheckAlias(alias); err != nil {
-		return nil, false, err
+		return nil, earlierCLI, err
 	}
-	var node nodeProfile
-	if err := json.Unmarshal(raw, &node); err != nil {
+	var stored struct {
+		nodeProfile
+		shownProfile
+	}
+	if err := json.Unmarshal(raw, &stored); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-			return nil, false, fmt.Errorf("its %s has a value of the wrong type", wrong.Field)
+			field := strings.NewReplacer("nodeProfile.", "", "shownProfile.", "", "Rules.", "").Replace(wrong.Field)
+			return nil, earlierCLI, fmt.Errorf("its %s has a value of the wrong type", field)
 		}
-		return nil, false, errors.New("it is not in the form of a profile")
+		return nil, earlierCLI, errors.New("it is not in the form of a profile")
 	}
-	server, err := url.Parse(strings.TrimSpace(node.ServerURL))
+	from := earlierCLI
+	if stored.Kind != "" {
+		from = showConfig
+	}
+	if err := stored.check(); err != nil {
+		return nil, from, err
+	}
+	server, err := url.Parse(strings.TrimSpace(stored.ServerURL))
 	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Hostname() == "" || server.User != nil {
-		return nil, false, errors.New("its serverUrl is not an http or https address without a password")
+		return nil, from, errors.New("its serverUrl is not an http or https address without a password")
 	}
 	// Without a workspace the profile would open all of them.
-	workspace := strings.ToLower(strings.Trim(strings.TrimSpace(node.Workspace), "/")) // as login stores it
+	workspace := strings.ToLower(strings.Trim(strings.TrimSpace(stored.Workspace), "/")) // as login stores it
 	if workspace == "" {
-		return nil, false, errors.New("it names no workspace")
+		return nil, from, errors.New("it names no workspace")
 	}
 
-	path := strings.TrimRight(server.Path, "/")
-	current = currentFile || path == ""
-	if current && !strings.HasSuffix(path, "/mcp") {
-		path += "/mcp"
+	server.Host, server.Fragment = strings.ToLower(server.Host), ""
+	if from == showConfig {
+		server.RawQuery = "" // only a placeholder
+	} else {
+		if server.Path = strings.TrimRight(server.Path, "/"); currentFile || server.Path == "" {
+			from, server.Path = currentCLI, strings.TrimSuffix(server.Path, "/mcp")+"/mcp"
+		}
 	}
-	server.Host, server.Path, server.Fragment = strings.ToLower(server.Host), path, ""
-	p = &profiles.Profile{Alias: alias, Kind: profiles.KindMCP, ServerURL: server.String(), Workspace: workspace, Write: node.Write}
+	p := &profiles.Profile{Alias: alias, Kind: profiles.KindMCP, ServerURL: server.String(), Workspace: workspace, Write: stored.Write}
 	p.Connection.AllowHTTP = server.Scheme == "http" && !network.IsLoopback(server.Hostname())
-	if !current {
-		p.OAuth = node.login()
+	stored.applyTo(p)
+	if from == earlierCLI {
+		p.OAuth = stored.login()
 	}
-	return p, current, nil
+	return p, from, nil
 }
 
 // login returns nil if there is none that could be used.

@@ -81,110 +81,186 @@ type importer struct {
 	want   profiles.Location
 	origin string // empty if the user asked for this import, and so hears of every profile
 
-	location  profiles.Location // found when the first profile needs it
-	outcomes  []Outcome
-	unusable  int
-	hasTokens bool // a reported profile has tokens that no program needs from the file any more
+	location profiles.Location
+	outcomes []Outcome
+	unusable int
 }
 
+// An offer is one profile of the file, and what becomes of it.
+type offer struct {
+	alias    string
+	profile  *profiles.Profile // nil if it is unusable
+	writer   writer
+	hasLogin bool   // in the file; the store takes a login only once
+	skipped  string // why it is left out, if the user is to hear of that
+	adopted  bool
+}
+
+const nameInUse = "you already have a profile of that name"
+
+// run handles the file's profiles together, because the store's index is written whole.
 func (im *importer) run(ctx context.Context, found map[string]json.RawMessage) error {
+	offers, err := im.offers(found)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(im.skipOnlyOnce(ctx, offers), im.adopt(ctx, offers))
+
+	var hasTokens, fromShowConfig bool
+	for _, o := range offers {
+		if o.adopted {
+			im.reportAdopted(o)
+		} else if o.skipped != "" {
+			im.report(o.alias, "Skipped profile %q of %s: %s.", o.alias, im.file, o.skipped)
+		} else {
+			continue
+		}
+		hasTokens, fromShowConfig = hasTokens || o.hasLogin, fromShowConfig || o.writer == showConfig
+	}
+	if hasTokens && err == nil {
+		im.report("", "%s holds tokens in plain text. kontexted-mcp no longer needs it, so it can be deleted.", im.file)
+	}
+	if fromShowConfig {
+		im.report("", "%s is what show-config printed, of which only the address, the rules and the audit log are taken. "+
+			"To copy a profile of any kind, use 'kontexted-mcp export' and 'kontexted-mcp login --from FILE'.", im.file)
+	}
+	return err
+}
+
+// offers returns the profiles that have not been dealt with before, by alias.
+func (im *importer) offers(found map[string]json.RawMessage) ([]*offer, error) {
 	// In this order, a profile that another process has just taken counts as seen, not as in the way.
 	ours, err := im.store.List()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	settled, err := im.store.Seen(im.origin)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var failures []error
-	var noKeyring bool
+	for _, alias := range settled {
+		delete(found, alias)
+	}
+	inUse := map[string]bool{}
+	for _, e := range ours {
+		inUse[e.Alias] = true
+	}
+	var offers []*offer
 	for _, alias := range slices.Sorted(maps.Keys(found)) {
-		if err := ctx.Err(); err != nil {
-			return err
+		p, writer, err := convert(alias, found[alias], strings.EqualFold(filepath.Base(im.file), currentFile))
+		o := &offer{alias: alias, profile: p, writer: writer, hasLogin: err == nil && p.OAuth != nil}
+		if inUse[alias] {
+			o.skipped = nameInUse
+		} else if err != nil {
+			o.skipped = err.Error()
+			im.unusable++
 		}
-		if slices.Contains(settled, alias) {
-			continue
-		}
-		inUse := slices.ContainsFunc(ours, func(e profiles.Entry) bool { return e.Alias == alias })
-		if noKeyring && !inUse {
-			continue // it would fail alike, perhaps after another prompt
-		}
-		if err := im.take(ctx, alias, found[alias], inUse); err != nil {
-			failures = append(failures, fmt.Errorf("importing profile %q from %s: %w", alias, im.file, err))
-			_, noKeyring = errors.AsType[*profiles.KeyringError](err)
-		}
+		offers = append(offers, o)
 	}
-	if im.hasTokens && len(failures) == 0 {
-		im.report("", "%s holds tokens in plain text. kontexted-mcp no longer needs it, so it can be deleted.", im.file)
-	}
-	return errors.Join(failures...)
+	return offers, nil
 }
 
-func (im *importer) take(ctx context.Context, alias string, raw json.RawMessage, inUse bool) error {
-	p, current, err := convert(alias, raw, strings.EqualFold(filepath.Base(im.file), currentFile))
-	hasLogin := err == nil && p.OAuth != nil
-	switch {
-	case inUse:
-		im.hasTokens = im.hasTokens || hasLogin
-		return im.skip(ctx, settledOrigin, alias, "you already have a profile of that name")
-	case err != nil:
-		im.unusable++
-		return im.skip(ctx, unusableOrigin, alias, err.Error())
+// skipOnlyOnce silences the offers that have been reported as skipped before, unless
+// the user asked for this import.
+func (im *importer) skipOnlyOnce(ctx context.Context, offers []*offer) error {
+	if im.origin == "" {
+		return nil
 	}
-
-	if im.location == "" {
-		location, err := im.store.Locate(ctx, im.want)
+	for _, origin := range []string{settledOrigin, unusableOrigin} {
+		skipped := map[string]*offer{}
+		for _, o := range offers {
+			if o.skipped != "" && (o.skipped == nameInUse) == (origin == settledOrigin) {
+				skipped[o.alias] = o
+			}
+		}
+		news, err := im.markSeen(ctx, origin, skipped)
 		if err != nil {
 			return err
 		}
-		im.location = location
+		for _, alias := range news {
+			delete(skipped, alias)
+		}
+		for _, o := range skipped {
+			o.skipped, o.profile = "", nil
+		}
 	}
-	p.Store = im.location
-	switch adopted, err := im.store.Adopt(ctx, im.origin, p); {
-	case err != nil:
-		return err
-	case !adopted && im.origin != "":
-		return nil // another process was quicker, and has said so
-	case !adopted:
-		return im.skip(ctx, settledOrigin, alias, "you already have a profile of that name")
-	}
-	im.hasTokens = im.hasTokens || hasLogin
-	if file, _ := filepath.Abs(im.file); im.origin == "" && file == usualFile(im.store) {
-		// This only spares the user a "skipped" from the next ImportOnce.
-		_, _ = im.store.MarkSeen(ctx, settledOrigin, alias)
-	}
-
-	var why string
-	switch {
-	case p.OAuth != nil:
-		im.report(alias, "Imported profile %q from %s into %s.", alias, im.file, im.destination())
-		return nil
-	case current:
-		why = "the Kontexted CLI may still use its login, and sharing that would sign both out"
-	case hasLogin:
-		why = "its login was imported before, and using it twice would end it"
-	default:
-		why = "it has no login"
-	}
-	im.report(alias, "Imported only the settings of profile %q from %s into %s: %s. To sign in, run 'kontexted-mcp login --alias %s'.",
-		alias, im.file, im.destination(), why, alias)
 	return nil
 }
 
-// skip reports a profile that is left out: always on request, otherwise only the first time.
-func (im *importer) skip(ctx context.Context, origin, alias, why string) error {
-	if im.origin != "" {
-		seen, err := im.store.Seen(origin)
-		if err != nil || slices.Contains(seen, alias) {
-			return err
-		}
-		if first, err := im.store.MarkSeen(ctx, origin, alias); !first {
-			return err
+// markSeen returns the aliases that are new to origin, and writes only if there may be some.
+func (im *importer) markSeen(ctx context.Context, origin string, offers map[string]*offer) ([]string, error) {
+	if len(offers) == 0 {
+		return nil, nil
+	}
+	seen, err := im.store.Seen(origin)
+	unseen := maps.Clone(offers)
+	for _, alias := range seen {
+		delete(unseen, alias)
+	}
+	if err != nil || len(unseen) == 0 {
+		return nil, err
+	}
+	return im.store.MarkAllSeen(ctx, origin, slices.Sorted(maps.Keys(unseen)))
+}
+
+// adopt stores the offers that nothing stands in the way of.
+func (im *importer) adopt(ctx context.Context, offers []*offer) (err error) {
+	var wanted []*profiles.Profile
+	waiting := map[string]*offer{}
+	for _, o := range offers {
+		if o.profile != nil && o.skipped == "" {
+			wanted, waiting[o.alias] = append(wanted, o.profile), o
 		}
 	}
-	im.report(alias, "Skipped profile %q of %s: %s.", alias, im.file, why)
+	if len(wanted) == 0 {
+		return nil
+	}
+	if im.location, err = im.store.Locate(ctx, im.want); err != nil {
+		return fmt.Errorf("importing from %s: %w", im.file, err)
+	}
+	for _, p := range wanted {
+		p.Store = im.location
+	}
+	adopted, err := im.store.AdoptAll(ctx, im.origin, wanted)
+	if err != nil {
+		return fmt.Errorf("importing from %s: %w", im.file, err)
+	}
+	for _, p := range adopted {
+		waiting[p.Alias].adopted = true
+	}
+	if im.origin != "" {
+		return nil // for any other offer, another process was quicker, and has said so
+	}
+	for _, o := range waiting {
+		if !o.adopted {
+			o.skipped = nameInUse
+		}
+	}
+	if file, _ := filepath.Abs(im.file); file == usualFile(im.store) {
+		// This only spares the user a "skipped" from the next ImportOnce.
+		_, _ = im.markSeen(ctx, settledOrigin, waiting)
+	}
 	return nil
+}
+
+func (im *importer) reportAdopted(o *offer) {
+	what, why := "only the settings", "it has no login"
+	switch {
+	case o.profile.OAuth != nil:
+		im.report(o.alias, "Imported profile %q from %s into %s.", o.alias, im.file, im.destination())
+		return
+	case o.writer == showConfig:
+		what = "only the settings and rules"
+	case o.writer == currentCLI:
+		why = "the Kontexted CLI may still use its login, and sharing that would sign both out"
+	case o.hasLogin:
+		why = "its login was imported before, and using it twice would end it"
+	}
+	im.report(o.alias, "Imported %s of profile %q from %s into %s: %s. To sign in, run 'kontexted-mcp login --alias %[2]s'.",
+		what, o.alias, im.file, im.destination(), why)
+	if log := o.profile.AuditLog; log != "" {
+		im.report(o.alias, "Its calls are logged to %q.", log)
+	}
 }
 
 func (im *importer) destination() string {

@@ -245,6 +245,7 @@ func TestBrokenFiles(t *testing.T) {
 		"":                                 "not valid JSON (line 1)",
 		"{\n\"profiles\":\n secret-word}":  "not valid JSON (line 3)",
 		`["secret-word"]`:                  "not a file of the Node CLI",
+		`{"version":1,"profiles":{}}`:      "login --from",
 		`{"mcp":{}}`:                       "no profile that can be imported",
 		`{"profiles":{"a":null}}`:          "no profile that can be imported",
 		strings.Repeat(" ", maxFileSize+1): "larger than 4 MiB",
@@ -310,11 +311,11 @@ func FuzzConvert(f *testing.F) {
 	f.Add(`{"serverUrl":"http://notes.example//","workspace":"w",`+login+`}`, false)
 	f.Add(`{"serverUrl":"http://notes.example/mcp","workspace":"w",`+login+`}`, true)
 	f.Fuzz(func(t *testing.T, raw string, currentFile bool) {
-		p, current, err := convert("a", []byte(raw), currentFile)
+		p, from, err := convert("a", []byte(raw), currentFile)
 		if err != nil {
 			return
 		}
-		if _, err := json.Marshal(p); err != nil || p.Workspace == "" || (current || currentFile) && p.OAuth != nil {
+		if _, err := json.Marshal(p); err != nil || p.Workspace == "" || (from != earlierCLI || currentFile) && p.OAuth != nil {
 			t.Errorf("%s gives %+v (%v): it must be storable and scoped, and share no login", raw, p, err)
 		}
 	})
