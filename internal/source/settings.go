@@ -41,6 +41,8 @@ type Setting struct {
 	// Token marks the one secret that --with-token reads from stdin. If it is
 	// also Required, login asks for it at a hidden prompt.
 	Token bool
+	// SentTo names the settings that hold the addresses which receive this secret.
+	SentTo []string
 }
 
 // Values holds settings by name. Its accessors return zero for one that is unset.

@@ -24,7 +24,7 @@ var Kind = source.Kind{
 	Name:    "contextflow",
 	Summary: "a Contextflow snapshot of a code repository",
 	Settings: []source.Setting{
-		{Name: "token", Vars: []string{tokenVar}, Usage: "the snapshot's token", Required: true, Secret: true, NoFlag: true, Token: true},
+		{Name: "token", Vars: []string{tokenVar}, Usage: "the snapshot's token", Required: true, Secret: true, NoFlag: true, Token: true, SentTo: []string{"url"}},
 		{Name: "url", Vars: []string{"CONTEXTFLOW_API_URL"}, Usage: "the service's address", Default: "https://backend2-contextflow.frogland.tech"},
 	},
 	Open: open,

@@ -25,7 +25,7 @@ var Kind = source.Kind{
 	Name:    "context-repo",
 	Summary: "prompts, documents and collections in Context Repo",
 	Settings: []source.Setting{
-		{Name: "api-key", Vars: []string{keyVar}, Usage: "an API key, from the dashboard's Settings, API Keys", Required: true, Secret: true, NoFlag: true, Token: true},
+		{Name: "api-key", Vars: []string{keyVar}, Usage: "an API key, from the dashboard's Settings, API Keys", Required: true, Secret: true, NoFlag: true, Token: true, SentTo: []string{"url"}},
 		{Name: "url", Vars: []string{"CONTEXTREPO_API_URL"}, Usage: "the service's address", Default: "https://api.contextrepo.com"},
 	},
 	Open: open,
