@@ -2,16 +2,14 @@ package cli
 
 import (
 	"errors"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/login"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -52,13 +50,13 @@ func applyConnection(c *cli.Context, p *profiles.Profile) error {
 	}
 	for _, header := range list(c, "header") {
 		name, value, _ := strings.Cut(header, ":")
-		if err := addHeader(to.Headers, name, value); err != nil {
+		if err := login.AddHeader(to.Headers, name, pasted(value)); err != nil {
 			return usagef("--header takes 'Name: value': %w", err)
 		}
 	}
 	for _, header := range list(c, "header-env") {
 		name, variable, _ := strings.Cut(header, "=")
-		if err := addHeader(to.Headers, name, os.Getenv(strings.TrimSpace(variable))); err != nil {
+		if err := login.AddHeader(to.Headers, name, pasted(os.Getenv(strings.TrimSpace(variable)))); err != nil {
 			return usagef("--header-env takes Name=VAR, where VAR is a variable that is set: %w", err)
 		}
 	}
@@ -66,25 +64,6 @@ func applyConnection(c *cli.Context, p *profiles.Profile) error {
 }
 
 func givesHeaders(c *cli.Context) bool { return c.IsSet("header") || c.IsSet("header-env") }
-
-// addHeader's errors quote only a name that is valid, never what may be a secret.
-func addHeader(headers map[string]string, name, value string) error {
-	name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), pasted(value)
-	switch {
-	case !rpc.IsHeaderName(name):
-		return errors.New("the name is not one that a header can have")
-	case value == "":
-		return errors.New("the value is empty")
-	case strings.ContainsFunc(value, unicode.IsControl):
-		return errors.New("the value of " + name + " has a line break or another control character")
-	case headers[name] != "":
-		return errors.New(name + " is given twice")
-	case strings.HasPrefix(name, "Mcp-") || slices.Contains([]string{"Accept", "Connection", "Content-Length", "Content-Type", "Host", "Transfer-Encoding"}, name):
-		return errors.New(name + " belongs to the protocol, and cannot be set")
-	}
-	headers[name] = value
-	return nil
-}
 
 // pasted returns a secret without what the file that it came from put around it.
 func pasted(secret string) string { return strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")) }

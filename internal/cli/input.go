@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
 // interruptibly waits for a read from stdin, which cannot itself be cancelled.
@@ -30,6 +32,9 @@ func interruptibly(ctx context.Context, read func() ([]byte, error)) (string, er
 		return "", ctx.Err()
 	}
 }
+
+// errNoSecret matches the error of an empty answer to readSecret.
+var errNoSecret = errors.New("no secret")
 
 // readSecret reads a secret from stdin, at a hidden prompt if that is a terminal.
 func (a *app) readSecret(ctx context.Context, what string) (string, error) {
@@ -51,7 +56,7 @@ func (a *app) readSecret(ctx context.Context, what string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("reading the %s: %w", what, err)
 	case secret == "":
-		return "", usagef("no %s came on stdin", what)
+		return "", rpc.Mark(usagef("no %s came on stdin", what), errNoSecret)
 	case len(secret) > maxSecret || !utf8.ValidString(secret) || strings.ContainsFunc(secret, unicode.IsControl):
 		return "", usagef("the %s on stdin must be one line of UTF-8 text, of at most 1 MiB", what)
 	}

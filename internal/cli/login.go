@@ -2,17 +2,20 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/kontexted/kontexted-mcp/internal/assistant"
-	"github.com/kontexted/kontexted-mcp/internal/audit"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
+	"github.com/kontexted/kontexted-mcp/internal/login"
+	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
@@ -34,7 +37,7 @@ func (a *app) loginCommand() *cli.Command {
 			Description: describe("With --url it starts from the defaults. With --alias alone it signs in again, and keeps\n"+
 				"the settings that are not given. A profile is read-only unless --write.",
 				"login --url http://localhost:4242/mcp --workspace my-project --alias prod", "login --alias prod"),
-			Flags:  slices.Concat(addressFlags(), []cli.Flag{alias}, storedFlags(), []cli.Flag{interactiveFlag()}, signInFlags(), connectionFlags()),
+			Flags:  slices.Concat(addressFlags(), []cli.Flag{alias}, storedFlags(), []cli.Flag{noNoteToolsFlag(), interactiveFlag()}, signInFlags(), connectionFlags()),
 			Action: a.login,
 		}
 	}
@@ -53,22 +56,6 @@ func (a *app) loginCommand() *cli.Command {
 	return command
 }
 
-// A login is one under way. Nothing is stored until finish.
-type login struct {
-	*app
-	c       *cli.Context
-	options proxy.Options
-	profile *profiles.Profile
-}
-
-func (a *app) newLogin(c *cli.Context, p *profiles.Profile) (*login, error) {
-	store, err := a.store(c)
-	if err != nil {
-		return nil, err
-	}
-	return &login{app: a, c: c, options: a.chainOptions(c, store), profile: p}, nil
-}
-
 func (a *app) login(c *cli.Context) error {
 	alias, workspace, err := profileNames(c)
 	if err != nil {
@@ -77,27 +64,62 @@ func (a *app) login(c *cli.Context) error {
 	if !c.IsSet("url") && alias == "" && workspace == "" {
 		return usagef("login needs --url URL for a new profile, or --alias NAME to sign in again; see '%s login --help'", program)
 	}
-	l, err := a.newLogin(c, &profiles.Profile{Kind: profiles.KindMCP, Alias: alias})
+	store, err := a.store(c)
 	if err != nil {
 		return err
 	}
 	if c.IsSet("url") {
-		return l.remote()
+		return a.loginRemote(c, a.newLogin(c, store, &profiles.Profile{Kind: profiles.KindMCP, Alias: alias}))
 	}
-	entry, err := l.options.Store.Choose(alias, workspace)
+	entry, err := store.Choose(alias, workspace)
 	if errors.Is(err, profiles.ErrNotFound) {
 		return usagef("%w", err)
 	} else if err != nil {
 		return err
 	}
-	if l.profile, err = l.options.Store.Load(c.Context, entry.Alias); err != nil {
+	p, err := store.Load(c.Context, entry.Alias)
+	if err != nil {
 		return err
 	}
-	l.profile.Workspace = cmp.Or(workspace, l.profile.Workspace)
-	if l.profile.Kind == profiles.KindMCP {
-		return l.remote()
+	if p.Workspace = cmp.Or(workspace, p.Workspace); p.Kind == profiles.KindMCP {
+		return a.loginRemote(c, a.newLogin(c, store, p))
 	}
-	return l.kindAgain()
+	return a.loginKindAgain(c, a.newLogin(c, store, p))
+}
+
+func (a *app) newLogin(c *cli.Context, store *profiles.Store, p *profiles.Profile) *login.Login {
+	prompt := &oauth.Prompt{In: a.stdin, Out: a.stderr, Browser: os.Getenv("BROWSER"), NoBrowser: c.Bool("no-browser"), Timeout: c.Duration("timeout")}
+	return &login.Login{Profile: p, Options: a.chainOptions(c, store), Prompt: prompt}
+}
+
+// loginRemote logs in to the MCP server that --url means, or else to the profile's own.
+func (a *app) loginRemote(c *cli.Context, l *login.Login) (err error) {
+	p := l.Profile
+	if err := cmp.Or(applyConnection(c, p), applySignIn(c, p)); err != nil {
+		return err
+	}
+	if c.IsSet("interactive") {
+		p.Interactive = c.Bool("interactive")
+	}
+	if c.IsSet("url") {
+		if l.Endpoints, err = applyAddress(c, p); err != nil {
+			return err
+		}
+	}
+	if err := a.prepareLogin(c, l); err != nil {
+		return err
+	}
+	if l.WantsSignIn = asksForOAuth(c); l.WantsSignIn {
+		p.Connection.Token = ""
+	} else if c.Bool("with-token") {
+		token, err := a.readSecret(c.Context, "token")
+		if err != nil {
+			return err
+		}
+		p.Connection.Token, p.OAuth = bareToken(token), nil
+	}
+	l.NewCredential = c.Bool("with-token") || givesHeaders(c)
+	return a.runLogin(c, l)
 }
 
 func (a *app) loginKind(c *cli.Context, kind *source.Kind) error {
@@ -108,100 +130,82 @@ func (a *app) loginKind(c *cli.Context, kind *source.Kind) error {
 	if alias == "" {
 		return usagef("'%s' needs --alias NAME, to store the profile under", c.Command.HelpName)
 	}
-	l, err := a.newLogin(c, &profiles.Profile{Kind: kind.Name, Alias: alias})
+	store, err := a.store(c)
 	if err != nil {
 		return err
 	}
-	return l.kind(kind, givenSettings(c, kind))
+	return a.loginWithSettings(c, a.newLogin(c, store, &profiles.Profile{Kind: kind.Name, Alias: alias}), kind, givenSettings(c, kind))
 }
 
-// kindAgain keeps the stored settings, and takes only a new --with-token. Variables
+// loginKindAgain keeps the stored settings, and takes only a new --with-token. Variables
 // are not read: one that happens to be set must not replace a stored key.
-func (l *login) kindAgain() error {
-	kind := kindNamed(l.profile.Kind)
+func (a *app) loginKindAgain(c *cli.Context, l *login.Login) error {
+	kind := kindNamed(l.Profile.Kind)
 	if kind == nil {
-		return fmt.Errorf("profile %q is of the kind %q, which needs a newer %s", l.profile.Alias, l.profile.Kind, program)
+		return fmt.Errorf("profile %q is of the kind %q, which needs a newer %s", l.Profile.Alias, l.Profile.Kind, program)
 	}
 	_, hasToken := tokenSetting(kind)
-	for _, name := range l.c.LocalFlagNames() {
+	for _, name := range c.LocalFlagNames() {
 		general := &cli.Command{Flags: storedFlags()}
 		if name != "alias" && (name != "with-token" || !hasToken) && !hasFlag(general, name) {
 			return usagef("--%s does not apply to a profile of the kind %s; see '%s login %[2]s --help'", name, kind.Name, program)
 		}
 	}
 	given := source.Values{}
-	maps.Copy(given, l.profile.Settings)
-	maps.Copy(given, l.profile.Secrets)
-	return l.kind(kind, given)
+	maps.Copy(given, l.Profile.Settings)
+	maps.Copy(given, l.Profile.Secrets)
+	return a.loginWithSettings(c, l, kind, given)
 }
 
-func (l *login) kind(kind *source.Kind, given source.Values) (err error) {
-	if err := l.prepare(); err != nil {
+func (a *app) loginWithSettings(c *cli.Context, l *login.Login, kind *source.Kind, given source.Values) (err error) {
+	if err := a.prepareLogin(c, l); err != nil {
 		return err
 	}
 	token, ok := tokenSetting(kind)
-	if ok && (l.c.Bool("with-token") || token.Required && given[token.Name] == "" && isTerminal(l.stdin)) {
-		if given[token.Name], err = l.readSecret(l.c.Context, "value of "+token.Vars[0]); err != nil {
+	if ok && (c.Bool("with-token") || token.Required && given[token.Name] == "" && isTerminal(a.stdin)) {
+		if given[token.Name], err = a.readSecret(c.Context, "value of "+token.Vars[0]); err != nil {
 			return err
 		}
 	}
-	if err := applySettings(kind, given, l.profile); err != nil {
+	if err := applySettings(kind, given, l.Profile); err != nil {
 		return err
 	}
-	ch, err := openChain(l.profile, l.options)
-	if err != nil {
-		return err
-	}
-	defer ch.Close()
-	backend, _ := ch.Backend() // Open has made it
-	found, err := backend.Source.Prove(l.c.Context)
-	if err != nil {
-		return fmt.Errorf("%w. Nothing was stored", err)
-	}
-	verdicts, err := ch.Review(l.c.Context)
-	if err != nil {
-		return err
-	}
-	return l.finish(fmt.Sprintf("Connected to %s: %s.", kind.Name, found), verdicts)
+	return a.runLogin(c, l)
 }
 
-// prepare applies the storedFlags, and finds out before anyone signs in whether
-// the profile can be stored and used.
-func (l *login) prepare() error {
-	p := l.profile
-	want, err := storeLocation(l.c)
-	if err := cmp.Or(err, applyRules(l.c, p), setPath(l.c, "audit-log", &p.AuditLog)); err != nil {
+// prepareLogin applies the storedFlags, and settles where the profile will go.
+func (a *app) prepareLogin(c *cli.Context, l *login.Login) error {
+	want, err := storeLocation(c)
+	if err := cmp.Or(err, applyRules(c, l.Profile), setPath(c, "audit-log", &l.Profile.AuditLog)); err != nil {
 		return err
 	}
-	if p.AuditLog != "" {
-		if err := audit.Log(p.AuditLog).Check(); err != nil {
-			return err
-		}
-	}
-	entry, err := l.options.Store.Choose(p.Alias, "")
-	if err != nil && !errors.Is(err, profiles.ErrNotFound) {
-		return err
-	}
-	if want == "" && (p.Store != "" || entry.Store == profiles.InKeyring) {
-		want = entry.Store // a keyring out of reach is never a reason to move to a file
-	}
-	if p.Store, err = l.options.Store.Locate(l.c.Context, want); err == nil && want == "" && p.Store == profiles.InFile {
-		l.sayf("No keyring was found, so the profile goes into a file that only you can read.")
+	noKeyring, err := l.Prepare(c.Context, want)
+	if noKeyring {
+		a.sayf("No keyring was found, so the profile goes into a file that only you can read.")
+	} else if errors.Is(err, login.ErrUsage) {
+		return usagef("%w", err)
 	}
 	return err
 }
 
-// finish stores the profile, and says what an assistant will get.
-func (l *login) finish(headline string, verdicts []guard.Verdict) error {
-	p := l.profile
-	if err := l.c.Err(); err != nil {
-		return err
+// runLogin signs in, proves and stores a prepared login, and says what came of it.
+func (a *app) runLogin(c *cli.Context, l *login.Login) error {
+	switch err := l.Run(c.Context); {
+	case errors.Is(err, proxy.ErrSettings) || errors.Is(err, login.ErrUsage):
+		return usagef("%w", err)
+	case err != nil:
+		if errors.Is(err, context.Canceled) || c.Err() != nil {
+			err = errors.New("interrupted")
+		}
+		// Not wrapped: "a login is needed" is no exit code for login.
+		return fmt.Errorf("%s\nNothing was stored.", err.Error()) //nolint:revive,staticcheck // the last line that the user reads
 	}
-	if err := l.options.Store.Save(l.c.Context, p); err != nil {
-		return err
+	p, verdicts := l.Profile, l.Verdicts
+	where := map[profiles.Location]string{profiles.InKeyring: "the keyring", profiles.InFile: "a file under " + l.Options.Store.Dir()}[p.Store]
+	a.sayf("%s\nProfile %q (%s) is stored in %s.", l.Headline, p.Alias, access(p), where)
+	for _, warning := range l.Warnings {
+		a.warnf("%v", warning)
 	}
-	where := map[profiles.Location]string{profiles.InKeyring: "the keyring", profiles.InFile: "a file under " + l.options.Store.Dir()}[p.Store]
-	l.sayf("%s\nProfile %q (%s) is stored in %s.", headline, p.Alias, access(p), where)
 
 	rules := proxy.Rules(p)
 	var offered, readOnly int
@@ -217,19 +221,19 @@ func (l *login) finish(headline string, verdicts []guard.Verdict) error {
 			unreached[name]++
 		}
 	}
-	l.sayf("An assistant gets %s of %d.", count(offered, "tool"), len(verdicts))
+	a.sayf("An assistant gets %s of %d.", count(offered, "tool"), len(verdicts))
 	if readOnly > 0 {
-		l.sayf("Read-only mode withholds %s: --write enables them, and --read-tool GLOB declares those that only read.", count(readOnly, "tool"))
+		a.sayf("Read-only mode withholds %s: --write enables them, and --read-tool GLOB declares those that only read.", count(readOnly, "tool"))
 	}
 	if takesWorkspace && rules.Pins[guard.WorkspaceArgument] == "" {
-		l.warnf("this profile opens every workspace. To hold it to one: %s login --alias %s --workspace SLUG", program, p.Alias)
+		a.warnf("this profile opens every workspace. To hold it to one: %s login --alias %s --workspace SLUG", program, p.Alias)
 	}
 	for _, name := range slices.Sorted(maps.Keys(rules.Pins)) {
 		if unreached[name] == len(verdicts) {
-			l.warnf("no tool has the argument %s, so pinning it restricts nothing.", name)
+			a.warnf("no tool has the argument %s, so pinning it restricts nothing.", name)
 		}
 	}
-	l.sayf("\nNext, add it to your assistant:\n  %s install CLIENT --alias %s\nwhere CLIENT is one of %s.", program, p.Alias, strings.Join(clientNames(), ", "))
+	a.sayf("\nNext, add it to your assistant:\n  %s install CLIENT --alias %s\nwhere CLIENT is one of %s.", program, p.Alias, strings.Join(clientNames(), ", "))
 	return nil
 }
 

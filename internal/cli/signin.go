@@ -2,7 +2,6 @@ package cli
 
 import (
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,21 +73,10 @@ func applySignIn(c *cli.Context, p *profiles.Profile) error {
 	if err := chooseCredential(c, p); err != nil {
 		return err
 	}
-	if err := oauth.Check(*to); err != nil {
+	if err := oauth.Check(p); err != nil {
 		return usagef("%w", err)
 	}
-	switch {
-	case !slices.Contains([]string{"", profiles.GrantAuthorizationCode, profiles.GrantDevice, profiles.GrantClientCredentials}, to.Grant):
-		return usagef("--grant takes authorization-code, device or client-credentials")
-	case to.Resource != "" && to.NoResource:
-		return usagef("--resource and --no-resource contradict each other; give one")
-	case to.ClientID != "" && to.ClientMetadataURL != "":
-		return usagef("--client-id and --client-metadata-url each name the client; give one")
-	case to.Grant == profiles.GrantClientCredentials && to.ClientSecret == "" && to.PrivateKeyFile == "" && p.Connection.ClientCert == "":
-		return usagef("--grant client-credentials needs --client-id, and KONTEXTED_CLIENT_SECRET or --private-key-file")
-	case to.PrivateKeyFile != "" && to.ClientID == "" && to.ClientMetadataURL == "":
-		return usagef("--private-key-file needs --client-id or --client-metadata-url")
-	case c.Duration("timeout") <= 0:
+	if c.Duration("timeout") <= 0 {
 		return usagef("--timeout takes a duration above zero, such as 5m")
 	}
 	return nil

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -78,7 +79,7 @@ func (n *access) useProxy(address string) error {
 	}
 	proxy, err := url.Parse(address)
 	if err != nil { // which would quote the password
-		return errors.New("the profile's proxy is not a URL; log in again with --http-proxy")
+		return hint.With(errors.New("the profile's proxy is not a URL"), "log in again with --http-proxy")
 	}
 	if password, ok := proxy.User.Password(); ok {
 		n.secrets = append(n.secrets, password, basicCredentials(proxy.User.Username(), password))
@@ -150,19 +151,16 @@ func (n *access) withHeaders(req *http.Request, authorization string) *http.Requ
 }
 
 func (n *access) isServer(u *url.URL) bool {
-	return u.Scheme == n.server.Scheme && u.Host == n.server.Host || sameOrigin(u, n.server)
+	return u.Scheme == n.server.Scheme && u.Host == n.server.Host || Origin(u) == Origin(n.server)
 }
 
-// sameOrigin counts the spellings of loopback as one host. Names under
-// .localhost stay apart, since one port may serve several of them.
-func sameOrigin(a, b *url.URL) bool {
-	origin := func(u *url.URL) string {
-		if host := u.Hostname(); host == "127.0.0.1" || host == "::1" {
-			u = &url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix("localhost:"+u.Port(), ":")}
-		}
-		return network.Origin(u)
+// Origin is network.Origin with the spellings of loopback counted as one host.
+// Names under .localhost stay apart, since one port may serve several of them.
+func Origin(u *url.URL) string {
+	if host := u.Hostname(); host == "127.0.0.1" || host == "::1" {
+		u = &url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix("localhost:"+u.Port(), ":")}
 	}
-	return origin(a) == origin(b)
+	return network.Origin(u)
 }
 
 func isWebURL(u *url.URL) bool {
@@ -170,5 +168,5 @@ func isWebURL(u *url.URL) bool {
 }
 
 func plainHTTPError(u *url.URL) error {
-	return fmt.Errorf("%s is plain http, which anyone on the network can read; pass --allow-http to accept that", network.Origin(u))
+	return hint.With(fmt.Errorf("%s is plain http, which anyone on the network can read", network.Origin(u)), "pass --allow-http to accept that")
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -34,7 +35,7 @@ type authorization struct {
 // signInWithBrowser is the authorization code grant, with PKCE.
 func (c *client) signInWithBrowser(ctx context.Context, choice profiles.SignIn, issuer issuerMetadata, prompt *Prompt) error {
 	if issuer.AuthorizationURL == "" {
-		return fmt.Errorf("the issuer %s has no sign-in page; choose another --grant", quote(issuer.Issuer))
+		return hint.With(fmt.Errorf("the issuer %s has no sign-in page", quote(issuer.Issuer)), "choose another --grant")
 	}
 	if err := c.network.check(ctx, "sign-in page", issuer.AuthorizationURL); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -67,7 +68,7 @@ func listenForCallback(choice profiles.SignIn) (*callback, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("listening for the sign-in's callback: %w; free that port, or choose another with --callback-port or --redirect-url", err)
+		return nil, hint.With(fmt.Errorf("listening for the sign-in's callback: %w", err), "free that port, or choose another with --callback-port or --redirect-url")
 	}
 	if named == 0 {
 		u.Host = net.JoinHostPort(u.Hostname(), strconv.Itoa(portOf(listeners[0])))

@@ -5,7 +5,7 @@ package oauth
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -103,9 +104,10 @@ type LoginError struct {
 	Alias     string // empty for a profile that is not stored
 	Challenge Challenge
 
-	reason string
-	held   []string // the scopes of the refused token
-	ready  string   // the flag that supplied the credential, if it did not come from OAuth
+	reason   string
+	signedIn bool
+	held     []string // the scopes of the refused token
+	ready    string   // the flag that supplied the credential, if it did not come from OAuth
 }
 
 func newLoginError(p *profiles.Profile, c Challenge, reason string) *LoginError {
@@ -114,7 +116,7 @@ func newLoginError(p *profiles.Profile, c Challenge, reason string) *LoginError 
 	case p.Connection.Token != "":
 		e.ready = "--with-token"
 	case p.OAuth != nil:
-		e.held = p.OAuth.Scopes
+		e.signedIn, e.held = true, p.OAuth.Scopes
 	default:
 		for name := range p.Connection.Headers {
 			if strings.EqualFold(name, "Authorization") {
@@ -132,21 +134,32 @@ func (e *LoginError) Widens() bool {
 		slices.ContainsFunc(e.Challenge.Scopes, func(scope string) bool { return !slices.Contains(e.held, scope) })
 }
 
-func (e *LoginError) Error() string {
-	text := "Unauthorized"
-	if e.reason != "" {
-		text += ": " + e.reason
-	}
+// signInCouldHelp is false for a credential that the user supplied, and for a
+// scope that the login holds already.
+func (e *LoginError) signInCouldHelp() bool {
+	return e.ready == "" && (!e.signedIn || e.Challenge.Error != insufficientScope || e.Widens())
+}
+
+func (e *LoginError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the cause and the advice, for hint.Split.
+func (e *LoginError) Unwrap() error {
+	cause := errors.New(strings.TrimSuffix("Unauthorized: "+e.reason, ": "))
 	if e.Alias == "" {
-		return text + "; set KONTEXTED_TOKEN to a token that the server accepts"
+		return hint.With(cause, "set KONTEXTED_TOKEN to a token that the server accepts")
 	}
+	return hint.With(cause, "run: %s", e.Command())
+}
+
+// Command returns the command line that makes a stored profile usable again.
+func (e *LoginError) Command() string {
 	command := "kontexted-mcp login --alias " + shellWord(e.Alias)
 	if e.ready != "" {
 		command += " " + e.ready
 	} else if e.Challenge.Error == insufficientScope && len(e.Challenge.Scopes) > 0 {
 		command += " --scope " + shellQuote(strings.Join(scopeUnion(e.held, e.Challenge.Scopes), " "))
 	}
-	return fmt.Sprintf("%s; run: %s", text, command)
+	return command
 }
 
 func shellWord(text string) string {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -23,7 +24,7 @@ const (
 	authJWT   = "private_key_jwt"
 )
 
-var errNoOAuth = errors.New("the server refuses the request as unauthorized, but publishes no OAuth metadata and registers no clients; " +
+var errNoOAuth = hint.With(errors.New("the server refuses the request as unauthorized, but publishes no OAuth metadata and registers no clients"),
 	"give it a valid API key with --header-env Name=VAR, a ready token with --with-token, or a known client with --client-id")
 
 // A registration is an RFC 7591 request.
@@ -44,16 +45,16 @@ func (c *client) identify(ctx context.Context, choice profiles.SignIn, issuer is
 	switch {
 	case choice.ClientID != "":
 		if choice.ClientIssuer != "" && choice.ClientIssuer != issuer.Issuer {
-			return fmt.Errorf("the client %s belongs to the issuer %s, but the server now uses %s; log in with --url and a --client-id that is registered there",
-				quote(choice.ClientID), quote(choice.ClientIssuer), quote(issuer.Issuer))
+			return hint.With(fmt.Errorf("the client %s belongs to the issuer %s, but the server now uses %s",
+				quote(choice.ClientID), quote(choice.ClientIssuer), quote(issuer.Issuer)), "log in with --url and a --client-id that is registered there")
 		}
 		c.ClientID, c.ClientSecret = choice.ClientID, choice.ClientSecret
 	case choice.ClientMetadataURL != "" && issuer.TakesClientURL:
 		c.ClientID = choice.ClientMetadataURL
 	case choice.Grant == profiles.GrantClientCredentials || choice.PrivateKeyFile != "":
-		return errors.New("client credentials and private keys belong to a registered client; pass its --client-id")
+		return hint.With(errors.New("client credentials and private keys belong to a registered client"), "pass its --client-id")
 	case issuer.RegistrationURL == "":
-		return fmt.Errorf("the issuer %s does not register clients by itself; register one there and pass its --client-id", quote(issuer.Issuer))
+		return hint.With(fmt.Errorf("the issuer %s does not register clients by itself", quote(issuer.Issuer)), "register one there and pass its --client-id")
 	default:
 		return c.register(ctx, issuer, redirectURL)
 	}
@@ -99,7 +100,7 @@ func (c *client) register(ctx context.Context, issuer issuerMetadata, redirectUR
 	case issuer.guessed && (status != 0 && !isOutage(status) || err == nil && !json.Valid(body)):
 		return errNoOAuth
 	case status != 0 && !isOutage(status):
-		return fmt.Errorf("%w; if the server takes only known clients pass --client-id, or if it takes a ready token, --with-token", err)
+		return hint.With(err, "if the server takes only known clients pass --client-id, or if it takes a ready token, --with-token")
 	case err != nil:
 		return err
 	}
@@ -110,7 +111,7 @@ func (c *client) register(ctx context.Context, issuer issuerMetadata, redirectUR
 		AuthMethod string `json:"token_endpoint_auth_method"`
 	}
 	if json.Unmarshal(body, &given) != nil || given.ID == "" {
-		return errors.New("registering a client failed: the answer holds no client_id; pass --client-id or --with-token")
+		return hint.With(errors.New("registering a client failed: the answer holds no client_id"), "pass --client-id or --with-token")
 	}
 	c.ClientID, c.ClientSecret, c.AuthMethod = given.ID, given.Secret, cmp.Or(given.AuthMethod, asked.AuthMethod)
 	switch {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/profiles"
@@ -133,8 +134,8 @@ func covers(resource, endpoint *url.URL) bool {
 }
 
 func (n *access) resourceMismatch(resource string) error {
-	return fmt.Errorf("the server's resource metadata describes %s, not %s; check --url, or the server's public address",
-		quote(resource), network.Origin(n.server)+n.server.EscapedPath())
+	return hint.With(fmt.Errorf("the server's resource metadata describes %s, not %s", quote(resource), network.Origin(n.server)+n.server.EscapedPath()),
+		"check --url, or the server's public address")
 }
 
 // chooseIssuer stays with the issuer that p knows for as long as the server lists it.

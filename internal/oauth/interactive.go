@@ -3,17 +3,16 @@ package oauth
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 )
 
-// After maxSignIns in a row that got no request through, a proxy leaves the user alone for signInPause.
+// After proxySignIns in a row that got no request through, a proxy leaves the user alone for signInPause.
 const (
-	maxSignIns  = 2
-	signInPause = time.Hour
+	proxySignIns = 2
+	signInPause  = time.Hour
 )
 
 type quietKey struct{}
@@ -24,68 +23,54 @@ func Quietly(ctx context.Context) context.Context {
 	return context.WithValue(ctx, quietKey{}, true)
 }
 
-// A signer signs in from a running proxy, one sign-in at a time across processes.
+// A signer runs a Flow from a running proxy, one sign-in at a time across processes.
 type signer struct {
 	keeper *keeper
 	prompt *Prompt
+	helped atomic.Bool // the last sign-in got a request through
 
-	mu       sync.Mutex
-	attempts int // since a sign-in last helped
-	latest   time.Time
+	// Only the one flight of run touches these.
+	flow   Flow
+	latest time.Time
 }
 
 // signIn answers failure with a sign-in, if that is allowed and could help. Otherwise it returns failure.
-func (t *Transport) signIn(ctx context.Context, refused *credentials, failure error, tried *remedies) (*credentials, error) {
+func (t *Transport) signIn(ctx context.Context, refused *credentials, failure error) (renewal, error) {
 	needed, ok := errors.AsType[*LoginError](failure)
-	if !ok || t.signer == nil || needed.ready != "" || ctx.Value(quietKey{}) != nil {
-		return nil, failure
+	if !ok || t.signer == nil || !needed.signInCouldHelp() || ctx.Value(quietKey{}) != nil {
+		return renewal{}, failure
 	}
-	var added string
-	if needed.Challenge.Error == insufficientScope {
-		if !needed.Widens() {
-			return nil, failure
+	return share(ctx, &t.keeper.flights, "sign in", func() (renewal, error) {
+		next, err := t.signer.run(refused, needed)
+		if err != nil && !errors.Is(err, needed) && !isGone(err) {
+			explained := *needed
+			explained.reason += ", and signing in from here failed: " + hint.Cause(err)
+			err = &explained
 		}
-		added = strings.Join(needed.Challenge.Scopes, " ")
-	}
-	if slices.Contains(tried.signIns, added) || len(tried.signIns) > maxSignIns {
-		return nil, failure
-	}
-	next, err := share(ctx, &t.keeper.flights, "sign in", func() (renewal, error) { return t.signer.run(refused, needed) })
-	if err != nil {
-		return nil, err
-	}
-	tried.signIns, tried.fresh = append(tried.signIns, added), next.issued
-	return next.credentials, nil
+		return next, err
+	})
 }
 
-// run returns newer credentials than refused, or else needed, with the reason that the sign-in failed.
+// run returns newer credentials than refused.
 func (s *signer) run(refused *credentials, needed *LoginError) (renewal, error) {
 	k := s.keeper
-	failed := func(err error) error {
-		explained := *needed
-		explained.reason += fmt.Sprintf(", and signing in from here failed: %v", err)
-		return &explained
-	}
 	unlock, queued, err := s.takeTurn()
 	if err != nil {
-		return renewal{}, failed(err)
+		return renewal{}, err
 	}
 	defer unlock()
 	if latest, err := k.reread(k.alive, refused); err != nil || latest.credentials != refused {
 		return latest, err
 	}
-	// If the user has just turned another process down, one window after another must not ask again.
-	if queued || !s.attempt() {
+	if queued { // the user has just turned another process down, and must not be asked by each in turn
 		return renewal{}, needed
 	}
-
-	p := refused.clone()
-	d, err := k.network.discover(k.alive, p, needed.Challenge)
-	if err != nil {
-		return renewal{}, failed(err)
+	if s.helped.Swap(false) || time.Since(s.latest) > signInPause {
+		s.flow, s.latest = Flow{Prompt: s.prompt, Limit: proxySignIns}, time.Now()
 	}
-	if err := SignIn(k.alive, p, d, s.prompt); err != nil {
-		return renewal{}, failed(err)
+	p := refused.clone()
+	if err := s.flow.Answer(k.alive, p, needed); err != nil {
+		return renewal{}, err
 	}
 	p.ServerURL = refused.profile.ServerURL // other processes would take a new spelling for another server
 	return k.keep(p)
@@ -107,24 +92,4 @@ func (s *signer) takeTurn() (unlock func(), queued bool, err error) {
 	defer cancel()
 	unlock, err = k.store.Lock(long, name)
 	return unlock, true, err
-}
-
-func (s *signer) attempt() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if time.Since(s.latest) > signInPause {
-		s.attempts = 0
-	}
-	if s.attempts == maxSignIns {
-		return false
-	}
-	s.attempts, s.latest = s.attempts+1, time.Now()
-	return true
-}
-
-// forgive notes that a sign-in got a request through.
-func (s *signer) forgive() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.attempts = 0
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -159,7 +160,7 @@ func (k *keeper) refresh(old *credentials) (renewal, error) {
 		return renewal{}, newLoginError(creds.profile, Challenge{}, err.Error())
 	}
 	if err != nil {
-		return renewal{}, fmt.Errorf("could not refresh the token: %w; the login is kept, so try again", err)
+		return renewal{}, hint.With(fmt.Errorf("could not refresh the token: %w", err), "the login is kept, so try again")
 	}
 	p := creds.clone()
 	p.OAuth = &c.OAuth

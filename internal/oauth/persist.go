@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -23,7 +24,7 @@ const (
 
 var (
 	errUnchanged  = errors.New("nothing to save")
-	errReassigned = errors.New("the profile now stands for another server or workspace; restart the assistant to use it")
+	errReassigned = hint.With(errors.New("the profile now stands for another server or workspace"), "restart the assistant to use it")
 )
 
 // renewInStore is a refresh under the store's lock: reread, refresh, save.
@@ -163,7 +164,7 @@ func (k *keeper) takeLock() error {
 	case err == nil:
 		k.unlock = unlock
 	case ctx.Err() != nil:
-		return fmt.Errorf("could not refresh the token: another kontexted-mcp is still refreshing or saving it (%w); try again", ctx.Err())
+		return hint.With(fmt.Errorf("could not refresh the token: another kontexted-mcp is still refreshing or saving it (%w)", ctx.Err()), "try again")
 	default:
 		// A full disk may refuse a new lock file. The store's own lock still orders the refreshes.
 		k.log.Debug("no refresh lock", "error", err)

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
@@ -57,7 +58,7 @@ func (n *access) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := transport.RoundTrip(req)
 	if errors.As(err, new(x509.UnknownAuthorityError)) {
-		err = fmt.Errorf("%w; if the certificate comes from a private authority, log in with --ca-file", err)
+		err = hint.With(err, "if the certificate comes from a private authority, log in with --ca-file")
 	}
 	if err != nil {
 		return nil, err

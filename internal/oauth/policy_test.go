@@ -127,8 +127,8 @@ func TestSameOrigin(t *testing.T) {
 	} {
 		a, _ := url.Parse(tt.a)
 		b, _ := url.Parse(tt.b)
-		if got := sameOrigin(a, b); got != tt.want {
-			t.Errorf("sameOrigin(%s, %s) = %t", a, b, got)
+		if got := Origin(a) == Origin(b); got != tt.want {
+			t.Errorf("%s and %s have one origin: %t", a, b, got)
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/pkg/browser"
+
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 )
 
 const defaultTimeout = 10 * time.Minute
@@ -33,7 +35,7 @@ func (p *Prompt) printf(format string, args ...any) { fmt.Fprintf(p.Out, format,
 
 func (p *Prompt) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	timeout := cmp.Or(p.Timeout, defaultTimeout)
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s waiting for the sign-in; try again, or allow longer with --timeout", timeout))
+	return context.WithTimeoutCause(ctx, timeout, hint.With(fmt.Errorf("timed out after %s waiting for the sign-in", timeout), "try again, or allow longer with --timeout"))
 }
 
 // askForPaste returns the lines of In. A read cannot be cancelled, so one reader

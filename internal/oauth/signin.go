@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
@@ -27,7 +28,20 @@ const (
 
 // Check reports a choice that no issuer could take, so that the user hears of it
 // at once, and not only when a server first asks for a sign-in.
-func Check(choice profiles.SignIn) error {
+func Check(p *profiles.Profile) error {
+	choice := p.SignIn
+	switch {
+	case !slices.Contains([]string{"", profiles.GrantAuthorizationCode, profiles.GrantDevice, profiles.GrantClientCredentials}, choice.Grant):
+		return errors.New("--grant takes authorization-code, device or client-credentials")
+	case choice.Resource != "" && choice.NoResource:
+		return errors.New("--resource and --no-resource contradict each other; give one")
+	case choice.ClientID != "" && choice.ClientMetadataURL != "":
+		return errors.New("--client-id and --client-metadata-url each name the client; give one")
+	case choice.Grant == profiles.GrantClientCredentials && choice.ClientSecret == "" && choice.PrivateKeyFile == "" && p.Connection.ClientCert == "":
+		return errors.New("--grant client-credentials needs --client-id, and KONTEXTED_CLIENT_SECRET or --private-key-file")
+	case choice.PrivateKeyFile != "" && choice.ClientID == "" && choice.ClientMetadataURL == "":
+		return errors.New("--private-key-file needs --client-id or --client-metadata-url")
+	}
 	if choice.RedirectURL != "" {
 		if _, err := parseRedirectURL(choice.RedirectURL); err != nil {
 			return err
@@ -72,7 +86,7 @@ func SignIn(ctx context.Context, p *profiles.Profile, d *Discovery, prompt *Prom
 		err = fmt.Errorf("unknown grant %q: use authorization-code, device or client-credentials", grant)
 	}
 	if refused, ok := errors.AsType[*grantError](err); ok {
-		return fmt.Errorf("the issuer refused the sign-in (%w)%s", err, adviceFor(refused))
+		return explainRefusal(refused)
 	}
 	if err != nil {
 		return err
@@ -88,16 +102,17 @@ func SignIn(ctx context.Context, p *profiles.Profile, d *Discovery, prompt *Prom
 	return nil
 }
 
-func adviceFor(refused *grantError) string {
+func explainRefusal(refused *grantError) error {
+	err := fmt.Errorf("the issuer refused the sign-in (%w)", refused)
 	switch {
 	case refused.code == "invalid_scope":
-		return "; choose the scopes with --scope"
+		return hint.With(err, "choose the scopes with --scope")
 	case refused.code == "invalid_client" || refused.code == "unauthorized_client":
-		return "; check --client-id, its secret or key, and --grant"
+		return hint.With(err, "check --client-id, its secret or key, and --grant")
 	case refused.code == "invalid_target" || strings.Contains(refused.description, "resource"):
-		return "; try --resource URL or --no-resource"
+		return hint.With(err, "try --resource URL or --no-resource")
 	}
-	return ""
+	return err
 }
 
 // chooseScopes follows the specification's scope selection strategy, and keeps
@@ -128,7 +143,7 @@ func chooseScopes(p *profiles.Profile, d *Discovery) []string {
 // signInWithDevice is the device authorization grant of RFC 8628.
 func (c *client) signInWithDevice(ctx context.Context, choice profiles.SignIn, issuer issuerMetadata, prompt *Prompt) error {
 	if issuer.DeviceURL == "" {
-		return fmt.Errorf("the issuer %s does not offer the device grant; use --grant authorization-code with --no-browser", quote(issuer.Issuer))
+		return hint.With(fmt.Errorf("the issuer %s does not offer the device grant", quote(issuer.Issuer)), "use --grant authorization-code with --no-browser")
 	}
 	if err := c.identify(ctx, choice, issuer, ""); err != nil {
 		return err
@@ -153,7 +168,7 @@ func (c *client) signInWithDevice(ctx context.Context, choice profiles.SignIn, i
 	ctx, cancel := prompt.withTimeout(ctx)
 	defer cancel()
 	if !device.Expiry.IsZero() {
-		ctx, cancel = context.WithDeadlineCause(ctx, device.Expiry, errors.New("the code expired before the sign-in was finished; try again"))
+		ctx, cancel = context.WithDeadlineCause(ctx, device.Expiry, hint.With(errors.New("the code expired before the sign-in was finished"), "try again"))
 		defer cancel()
 	}
 	page = sanitize.OneLine(page, math.MaxInt)

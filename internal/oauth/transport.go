@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/profiles"
@@ -65,8 +66,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		challenge, refused := refusal(resp)
 		if !refused {
-			if len(tried.signIns) > 0 {
-				t.signer.forgive()
+			if tried.signedIn {
+				t.signer.helped.Store(true)
 			}
 			return resp, nil
 		}
@@ -74,10 +75,11 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		t.keeper.log.Debug("the server refused the credentials", "status", resp.StatusCode)
 
 		next, err := t.replace(ctx, creds, challenge, &tried)
-		if err != nil {
-			next, err = t.signIn(ctx, creds, err, &tried)
+		if err != nil && tried.replacements <= 2*maxReplacements {
+			next, err = t.signIn(ctx, creds, err)
+			tried.signedIn = true
 		}
-		if creds = next; err == nil {
+		if creds, tried.fresh = next.credentials, next.issued; err == nil {
 			body, err = bodyAgain(req)
 		}
 		if err != nil {
@@ -86,20 +88,22 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 }
 
+const maxReplacements = 3
+
 // remedies records what has been tried for one request.
 type remedies struct {
 	replacements int
-	fresh        bool     // the credentials were issued for this very request
-	signIns      []string // each by the scopes that it was to add
+	fresh        bool // the credentials were issued for this very request
+	signedIn     bool
 }
 
 // replace finds credentials to stand in for refused ones. One refresh is all that a
 // request gets, but a token that was merely taken over from another call or
 // process does not count, as it may be old itself.
-func (t *Transport) replace(ctx context.Context, refused *credentials, c Challenge, tried *remedies) (*credentials, error) {
+func (t *Transport) replace(ctx context.Context, refused *credentials, c Challenge, tried *remedies) (renewal, error) {
 	verdict := newLoginError(refused.profile, c, reasonFor(refused, c))
-	if tried.replacements++; tried.fresh || tried.replacements > 3 {
-		return nil, verdict
+	if tried.replacements++; tried.fresh || tried.replacements > maxReplacements {
+		return renewal{}, verdict
 	}
 	renew := t.keeper.renew
 	if verdict.Widens() {
@@ -107,16 +111,12 @@ func (t *Transport) replace(ctx context.Context, refused *credentials, c Challen
 	}
 	next, err := renew(ctx, refused)
 	if dead, ok := errors.AsType[*LoginError](err); ok {
-		return nil, newLoginError(refused.profile, c, dead.reason)
+		return renewal{}, newLoginError(refused.profile, c, dead.reason)
 	}
 	if errors.Is(err, ErrNoRefresh) || err == nil && next.credentials == refused {
-		return nil, verdict
+		return renewal{}, verdict
 	}
-	if err != nil {
-		return nil, err
-	}
-	tried.fresh = next.issued
-	return next.credentials, nil
+	return next, err
 }
 
 func reasonFor(refused *credentials, c Challenge) string {
@@ -134,7 +134,7 @@ func bodyAgain(req *http.Request) (io.ReadCloser, error) {
 	case req.Body == nil || req.Body == http.NoBody:
 		return req.Body, nil
 	case req.GetBody == nil:
-		return nil, errors.New("the token had to be renewed; send the request again")
+		return nil, hint.With(errors.New("the token had to be renewed"), "send the request again")
 	}
 	return req.GetBody()
 }

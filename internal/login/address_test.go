@@ -1,4 +1,4 @@
-package cli
+package login
 
 import (
 	"net/url"
@@ -27,7 +27,7 @@ func TestParseAddress(t *testing.T) {
 		"ws://localhost:4242":                refused,
 		"localhost:424242":                   refused,
 	} {
-		endpoints, workspace, err := parseAddress(typed, false)
+		endpoints, workspace, err := ParseAddress(typed, false)
 		got := strings.TrimSpace(strings.Join(append(endpoints, workspace), " "))
 		if err != nil {
 			got = err.Error()
@@ -44,7 +44,7 @@ func FuzzParseAddress(f *testing.F) {
 		f.Add(typed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		endpoints, _, err := parseAddress(typed, false)
+		endpoints, _, err := ParseAddress(typed, false)
 		if err != nil {
 			return
 		}
