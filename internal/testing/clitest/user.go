@@ -17,6 +17,8 @@ import (
 type User struct {
 	Home string
 	Dir  string // where commands run; Home at first
+	// Program is what runs as the command, with any first arguments; the test binary at first.
+	Program []string
 
 	t   testing.TB
 	env map[string]string
@@ -32,7 +34,7 @@ func NewUser(t testing.TB) *User {
 	home, private := t.TempDir(), t.TempDir()
 	races := filepath.Join(private, "race")
 	// Built from nothing, so that no display, HTTP proxy or token of the developer's gets in.
-	u := &User{Home: home, Dir: home, t: t, env: map[string]string{
+	u := &User{Home: home, Dir: home, Program: []string{Binary()}, t: t, env: map[string]string{
 		"HOME":            home,
 		"USERPROFILE":     home,
 		"APPDATA":         filepath.Join(home, "AppData", "Roaming"),
@@ -92,7 +94,7 @@ func (u *User) BrowserOpens() []string {
 
 // Command returns the command, not yet started.
 func (u *User) Command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(u.t.Context(), Binary(), args...)
+	cmd := exec.CommandContext(u.t.Context(), u.Program[0], slices.Concat(u.Program[1:], args)...)
 	cmd.Env, cmd.Dir = u.Environ(), u.Dir
 	return cmd
 }
