@@ -11,13 +11,11 @@ var prod = Entry{Name: "prod", Program: "/bin/kontexted-mcp", Args: []string{"--
 
 func client(t testing.TB, name string) Client {
 	t.Helper()
-	for _, c := range Clients() {
-		if c.Name == name {
-			return c
-		}
+	c, ok := Named(name)
+	if !ok {
+		t.Fatalf("no client is named %q", name)
 	}
-	t.Fatalf("no client is named %q", name)
-	return Client{}
+	return c
 }
 
 // edited returns a file's content after e is put into it, or taken out.
@@ -41,6 +39,7 @@ func edited(c Client, content string, e Entry, remove bool) (string, error) {
 var expand = strings.NewReplacer(
 	"<command>", `"command": "/bin/kontexted-mcp"`,
 	"<args>", `"args": ["--alias", "prod"]`,
+	"<array>", `"type": "local", "command": ["/bin/kontexted-mcp", "--alias", "prod"]`,
 	"<table>", "[mcp_servers.prod]\ncommand = \"/bin/kontexted-mcp\"\nargs = [\"--alias\", \"prod\"]",
 ).Replace
 
@@ -102,6 +101,22 @@ func TestPut(t *testing.T) {
 			`{"mcp":{"prod":{"type":"local","command":["kontexted-mcp","--write"],"enabled":false}}}`,
 			`{"mcp":{"prod":{"type":"local","command":["/bin/kontexted-mcp", "--alias", "prod"],"enabled":false}}}`,
 		},
+		{
+			"both of opencode's shapes", "opencode",
+			`{"mcp": {"prod": {"type": "local", "command": ["kontexted-mcp"]}, "servers": {"prod": {"type": "local", "command": ["kontexted-mcp", "--write"]}}}}`,
+			`{"mcp": {"prod": {<array>}, "servers": {"prod": {<array>}}}}`,
+		},
+		{"a file in opencode 2's shape", "opencode", `{"mcp": {"servers": {}}}`, `{"mcp": {"servers": {"prod": {<array>}}}}`},
+		{
+			"a server that is called servers", "opencode",
+			`{"mcp": {"servers": {"type": "remote"}}}`,
+			`{"mcp": {"servers": {"type": "remote"}, "prod": {<array>, "enabled": true}}}`,
+		},
+		{
+			"an entry that ran npx", "cursor",
+			`{"mcpServers": {"prod": {"command": "npx", "args": ["-y", "kontexted-mcp@1.0.0", "--alias", "prod"]}}}`,
+			`{"mcpServers": {"prod": {<command>, <args>}}}`,
+		},
 
 		{"empty TOML", "codex", "", "<table>\n"},
 		{"TOML with no last line end", "codex", byteOrderMark + "model = 'x' # mine", byteOrderMark + "model = 'x' # mine\n\n<table>"},
@@ -143,9 +158,36 @@ func TestRemove(t *testing.T) {
 			"a = 1\n\n<table>\n\n# about b\n[mcp_servers.b]\nx = 1\n\n[mcp_servers.prod.env]\nA = 'b'\n",
 			"a = 1\n\n# about b\n[mcp_servers.b]\nx = 1\n",
 		},
+		{"both of opencode's shapes", "opencode", `{"mcp": {"prod": {<array>}, "servers": {"prod": {<array>}}}}`, `{"mcp": {"servers": {}}}`},
 		{"the only table", "codex", "<table>\n", ""},
 		{"an inline entry", "codex", "[mcp_servers]\nprod = { command = 'kontexted-mcp' }\nb = {}\n", "[mcp_servers]\nb = {}\n"},
 	})
+}
+
+func TestPassingAVariable(t *testing.T) {
+	e := prod
+	e.Variables = []string{"BUS"}
+	for before, after := range map[string]string{
+		"":                                   "<table>\nenv_vars = [\"BUS\"]\n",
+		"<table>\nenv_vars = []":             "<table>\nenv_vars = [\"BUS\"]",
+		"<table>\nenv_vars = [{name = 'A'}]": "<table>\nenv_vars = [\"BUS\", {name = 'A'}]",
+		"<table>\nenv_vars = [\n'A', # a\n]": "<table>\nenv_vars = [\"BUS\",\n'A', # a\n]",
+		"<table>":                            strings.Replace(expand("<table>"), "\nargs", "\nenv_vars = [\"BUS\"]\nargs", 1),
+
+		"<table>\nenv_vars = ['A', 'BUS']":     "",
+		"<table>\nenv_vars = [{name = 'BUS'}]": "",
+		"<table>\nenv = {BUS = 'fixed'}":       "",
+	} {
+		if after == "" {
+			after = before
+		}
+		if got, err := edited(client(t, "codex"), expand(before), e, false); err != nil || got != expand(after) {
+			t.Errorf("%q became %q, %v; want %q", before, got, err, after)
+		}
+	}
+	if _, err := edited(client(t, "codex"), expand("<table>\nenv_vars = 'A'"), e, false); err == nil || !strings.Contains(err.Error(), "not a list") {
+		t.Errorf("the error is %v; want one that says that env_vars is not a list", err)
+	}
 }
 
 func TestRefusedFiles(t *testing.T) {
@@ -157,9 +199,10 @@ func TestRefusedFiles(t *testing.T) {
 		{"a null parent", "cursor", `{"mcpServers": null}`, `its "mcpServers" does not hold entries`},
 		{"the parent twice", "cursor", `{"mcpServers": {}, "mcpServers": {}}`, `"mcpServers" twice`},
 		{"the entry twice", "cursor", `{"mcpServers": {"prod": {}, "prod": {<command>}}}`, `"prod" twice`},
-		{"another program", "cursor", `{"mcpServers": {"prod": {"command": "npx", "args": ["kontexted-mcp"]}}}`, "does not run kontexted-mcp"},
+		{"another program", "cursor", `{"mcpServers": {"prod": {"command": "npx", "args": ["other", "kontexted-mcp"]}}}`, "does not run kontexted-mcp"},
 		{"a similar program", "cursor", `{"mcpServers": {"prod": {"command": "/kontexted-mcp/not-kontexted-mcp"}}}`, "does not run"},
 		{"a remote server", "opencode", `{"mcp": {"prod": {"type": "remote", "url": "https://example.com"}}}`, "does not run"},
+		{"another server that wins", "opencode", `{"mcp": {"prod": {<array>}, "servers": {"prod": {"command": ["x"]}}}}`, "does not run"},
 		{"a null entry", "cursor", `{"mcpServers": {"prod": null}}`, "does not run"},
 		{"broken TOML", "codex", "a = 1\nkey = 1s3cret", "not valid TOML (line 2"},
 		{"a no-break space", "codex", "a\u00a0= 1", "line 1, column 2: expected '='"},

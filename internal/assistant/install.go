@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/kontexted/kontexted-mcp/internal/userfile"
 )
 
 // ErrNotOurs means that an entry's name is taken by another server.
@@ -42,28 +43,40 @@ type Change struct {
 	Dropped []string
 }
 
-// Install adds e, or updates it in every file that has it. Keys that the user
-// added to the entry are kept.
+// Install updates e in every file that has it, and adds it for each edition of the
+// client that lacks it. Keys that the user added to the entry are kept.
 func (t Target) Install(ctx context.Context, e Entry) ([]Change, error) {
-	holders, err := t.holders(e)
+	documents, err := t.holders(e)
 	if err != nil {
 		return nil, err
 	}
-	outcome := Updated
-	if len(holders) == 0 {
-		d, err := t.read(t.File())
+	for _, p := range t.placesInUse() {
+		if slices.ContainsFunc(documents, func(d *document) bool { return slices.Contains(p.files, d.path) }) {
+			continue
+		}
+		d, err := t.read(p.fileForNew())
 		if err != nil {
-			return nil, leftAlone(t.File(), err)
+			return nil, leftAlone(p.fileForNew(), err)
 		}
-		holders, outcome = []*document{d}, Added
+		documents = append(documents, d)
 	}
-	return editEach(holders, func(d *document) (Change, error) {
-		keys, before := child(d.entries, e.Name), d.text
-		change := Change{File: d.path, Disabled: keys["enabled"] == false || keys["disabled"] == true}
-		if err := d.put(e); err != nil || d.text == before {
-			return change, err
+	// A new entry must not switch on what the user has switched off in a file that it overrides.
+	e.Disabled = t.decodeEntry(e.Name, documents[0].entry(e.Name)).Disabled
+
+	return editEach(documents, func(d *document) (Change, error) {
+		keys, before := d.entry(e.Name), d.text
+		if err := d.put(e); err != nil {
+			return Change{}, err
 		}
-		change.Outcome, change.Dropped = outcome, addedFlags(t.decodeEntry(e.Name, keys).Args)
+		change := Change{File: d.path, Disabled: t.decodeEntry(e.Name, d.entry(e.Name)).Disabled}
+		switch {
+		case d.text == before:
+			return change, nil
+		case keys == nil:
+			change.Outcome = Added
+		default:
+			change.Outcome, change.Dropped = Updated, addedFlags(t.decodeEntry(e.Name, keys).Args)
+		}
 		if t.throughClaude() {
 			return change, t.claudePut(ctx, e, keys)
 		}
@@ -100,24 +113,64 @@ func (t Target) Remove(ctx context.Context, e Entry) ([]Change, error) {
 	})
 }
 
-// File returns the file that a new entry goes into.
-func (t Target) File() string {
-	files := t.files(t.Folders, t.Project)
-	if i := slices.IndexFunc(files, exists); i >= 0 {
-		return files[i]
+func (t Target) places() []place {
+	switch {
+	case !t.Project:
+		return t.user(t.Folders)
+	case t.HasProjectFile():
+		return []place{at(t.Work, t.project...)}
 	}
-	return files[len(files)-1]
+	return nil
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+// placesInUse returns those of the editions that are installed, or else the usual one.
+func (t Target) placesInUse() []place {
+	if used := slices.DeleteFunc(t.places(), func(p place) bool { return !exists(p.folder) }); len(used) > 0 {
+		return used
+	}
+	return t.places()[:1]
+}
+
+// files returns every file in which the client may find an entry.
+func (t Target) files() (files []string) {
+	for _, p := range t.places() {
+		files = append(files, p.all()...)
+	}
+	return files
+}
+
+// File returns the file that a new entry goes into, for the first edition that is installed.
+func (t Target) File() string { return t.placesInUse()[0].fileForNew() }
+
+// Absent reports whether there is no sign of the client: neither a folder of any
+// edition nor its command. A project's file is for other machines too, so it is never absent.
+func (t Target) Absent() bool {
+	return !exists(t.placesInUse()[0].folder) && !onPath(t.program)
+}
+
+// Trust says what the user must allow before the client starts an entry, or is "".
+// It is a sentence without its subject.
+func (t Target) Trust() string {
+	if t.Project {
+		return t.projectTrust
+	}
+	return t.userTrust
+}
+
+// Namesakes returns our entries of that name which the client reads in this folder,
+// and which the target does not reach. One of them may win over the target's.
+func (t Target) Namesakes(name string) []Installed {
+	return slices.DeleteFunc(t.find(t.Folders), func(in Installed) bool {
+		return in.Name != name || !in.Local && slices.Contains(t.files(), in.File)
+	})
 }
 
 // holders reads all of the target's files, and returns those that have e's entry.
+// It clears up after an install that was killed.
 func (t Target) holders(e Entry) ([]*document, error) {
 	var holders []*document
-	for _, file := range t.files(t.Folders, t.Project) {
+	for _, file := range t.files() {
+		userfile.Tidy(file)
 		d, err := t.read(file)
 		if err != nil {
 			return nil, leftAlone(file, err)

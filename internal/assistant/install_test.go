@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 func scratch(t *testing.T) Folders {
@@ -39,57 +41,73 @@ func contentOf(t *testing.T, path string) string {
 	return string(data)
 }
 
-func TestInstallKeepsLinksAndModes(t *testing.T) {
+func TestAUsersNewFileIsPrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no file modes, and links need a privilege")
+		t.Skip("Windows has no file modes")
 	}
-	for name, mode := range map[string]os.FileMode{"a link": 0o640, "a dangling link": 0o600} {
-		t.Run(name, func(t *testing.T) {
-			target := Target{Client: client(t, "cursor"), Folders: scratch(t)}
-			dotfile := filepath.Join(target.Home, "dotfile")
-			if name == "a link" {
-				must(t, os.Chmod(write(t, dotfile, "{}"), mode))
-			}
-			must(t, os.Mkdir(filepath.Dir(target.File()), 0o755))
-			must(t, os.Symlink("../dotfile", target.File()))
+	target := Target{Client: client(t, "cursor"), Folders: scratch(t)}
+	_, err := target.Install(t.Context(), prod)
+	must(t, err)
+	info, err := os.Stat(target.File())
+	must(t, err)
+	want.Equal(t, "the mode", info.Mode(), 0o600)
+}
 
-			_, err := target.Install(t.Context(), prod)
-			must(t, err)
-			if to, err := os.Readlink(target.File()); to != "../dotfile" {
-				t.Errorf("the link leads to %q, %v", to, err)
-			}
-			info, err := os.Stat(dotfile)
-			must(t, err)
-			if got := contentOf(t, dotfile); info.Mode() != mode || !strings.Contains(got, `"prod"`) {
-				t.Errorf("the linked file has mode %v and holds %q; want %v and the entry", info.Mode(), got, mode)
-			}
-		})
+// install returns the changes, with their files relative to the home folder.
+func install(t *testing.T, target Target) []Change {
+	t.Helper()
+	changes, err := target.Install(t.Context(), prod)
+	must(t, err)
+	for i, change := range changes {
+		changes[i].File = filepath.ToSlash(strings.TrimPrefix(change.File, target.Home))
 	}
-	t.Run("a link into a missing folder", func(t *testing.T) {
-		target := Target{Client: client(t, "opencode"), Folders: scratch(t), Project: true}
-		must(t, os.Symlink("gone/file", target.File()))
-		if _, err := target.Install(t.Context(), prod); err == nil || !strings.Contains(err.Error(), "is a link into a folder") {
-			t.Errorf("the error is %v; want one that names the link", err)
-		}
+	return changes
+}
+
+func TestFilesThatOpencodeOnlySometimesReads(t *testing.T) {
+	const dir = "/.config/opencode/"
+	target := Target{Client: client(t, "opencode"), Folders: scratch(t)}
+	old := write(t, target.Home+dir+"config.json", "{}")
+	want.Equal(t, "a new entry", install(t, target), []Change{{File: dir + "opencode.json", Outcome: Added}})
+
+	must(t, os.Remove(target.File()))
+	write(t, old, `{"mcp": {"prod": {"command": ["kontexted-mcp", "--write"], "enabled": false}}}`)
+	named := write(t, filepath.Join(target.Home, "named.json"), `{"mcp": {"prod": {"command": ["kontexted-mcp", "--write"]}}}`)
+	target.getenv = variables{"OPENCODE_CONFIG": named}.get
+	want.Equal(t, "old entries", install(t, target), []Change{
+		{File: dir + "config.json", Outcome: Updated, Disabled: true},
+		{File: "/named.json", Outcome: Updated},
+		{File: dir + "opencode.json", Outcome: Added, Disabled: true},
 	})
 }
 
-func TestInstallReplacesTheFileInOneStep(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows cannot replace an open file")
+func TestEditionsOfAClient(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	target := Target{Client: client(t, "vscode"), Folders: scratch(t)}
+	want.Equal(t, "absent at first", target.Absent(), true)
+
+	const server = "/.vscode-server/data/User/mcp.json"
+	must(t, os.Mkdir(filepath.Join(target.Home, ".vscode-server"), 0o755))
+	want.Equal(t, "absent with a server", target.Absent(), false)
+	want.Equal(t, "with a server alone", install(t, target), []Change{{File: server, Outcome: Added}})
+
+	insiders := filepath.Join(target.appData(runtime.GOOS), "Code - Insiders")
+	must(t, os.MkdirAll(insiders, 0o755))
+	added := filepath.ToSlash(strings.TrimPrefix(insiders, target.Home)) + "/User/mcp.json"
+	want.Equal(t, "with another edition", install(t, target), []Change{{File: server}, {File: added, Outcome: Added}})
+
+	changes, err := target.Remove(t.Context(), prod)
+	if left := target.Find(); err != nil || len(changes) != 2 || left != nil {
+		t.Errorf("Remove = %v, %v, and left %v; want both entries gone", changes, err, left)
 	}
+}
+
+func TestInstallClearsUpAfterAKilledOne(t *testing.T) {
 	target := Target{Client: client(t, "cursor"), Folders: scratch(t)}
-	reader, err := os.Open(write(t, target.File(), "{}"))
-	must(t, err)
-	defer reader.Close()
-	_, err = target.Install(t.Context(), prod)
-	must(t, err)
-	if info, err := reader.Stat(); err != nil || info.Size() != 2 {
-		t.Errorf("a reader of the old file saw it change (%v)", err)
-	}
-	if files, _ := os.ReadDir(filepath.Dir(target.File())); len(files) != 1 {
-		t.Errorf("the folder holds %v; want the one file", files)
-	}
+	install(t, target)
+	draft := write(t, filepath.Join(target.Home, ".cursor/.mcp.json.kontexted-mcp-draft"), "{")
+	want.Equal(t, "the changes", install(t, target), []Change{{File: "/.cursor/mcp.json"}})
+	want.Equal(t, "the draft exists", exists(draft), false)
 }
 
 func TestMergedFiles(t *testing.T) {
@@ -121,18 +139,21 @@ func TestFind(t *testing.T) {
 	cursor := write(t, filepath.Join(f.Home, ".cursor/mcp.json"), `[{"broken": {<command>}}]`)
 	write(t, filepath.Join(f.Home, ".factory/mcp.json"), `{"not ours": `)
 
+	shared := write(t, filepath.Join(f.Work, ".mcp.json"), `{"mcpServers": {"n": {"command": "npx", "args": ["-y", "kontexted-mcp@1.2.3", "--write"]}}}`)
+
 	want := []Installed{
-		{Client: "opencode", File: opencode, Name: "o", Program: "kontexted-mcp", Args: []string{"--write"}},
-		{Client: "claude-code", File: claude, Name: "user", Program: prod.Program, Args: prod.Args},
-		{Client: "claude-code", File: claude, Name: "here", Program: prod.Program, Args: []string{}, Local: true},
+		{Client: "opencode", File: opencode, Entry: Entry{Name: "o", Program: "kontexted-mcp", Args: []string{"--write"}}},
+		{Client: "claude-code", File: claude, Entry: Entry{Name: "user", Program: prod.Program, Args: prod.Args}},
+		{Client: "claude-code", File: claude, Entry: Entry{Name: "here", Program: prod.Program, Args: []string{}}, Local: true},
+		{Client: "claude-code", File: shared, Entry: Entry{Name: "n", Program: "npx", RunnerArgs: []string{"-y", "kontexted-mcp@1.2.3"}, Args: []string{"--write"}}, Project: true},
 		{Client: "cursor", File: cursor, Fault: "it is not a JSON object"},
-		{Client: "codex", File: codex, Name: "prod", Program: prod.Program, Args: prod.Args, Project: true},
+		{Client: "codex", File: codex, Entry: prod, Project: true},
 	}
 	if diff := cmp.Diff(want, f.Find()); diff != "" {
 		t.Errorf("Find (-want +got):\n%s", diff)
 	}
-	if got := (Folders{Home: f.Work, Work: f.Work}).Find(); len(got) != 1 {
-		t.Errorf("in the home folder, Find = %v; want the one entry once", got)
+	if got := (Folders{Home: f.Work, Work: f.Work}).Find(); len(got) != 2 {
+		t.Errorf("in the home folder, Find = %v; want each entry once", got)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -26,26 +27,26 @@ func (jsonFormat) decode(text string) (map[string]any, error) {
 	return members, decoder.Decode(&members)
 }
 
-func (jsonFormat) add(text, key, name string, fields []field) (string, error) {
+func (jsonFormat) add(text string, section []string, name string, fields []field) (string, error) {
 	text = withRoot(text)
 	root, err := objectAt(text)
 	if err != nil {
 		return "", err
 	}
-	if i, err := root.index(key); err != nil {
+	if i, err := root.index(section[0]); err != nil {
 		return "", err
 	} else if i < 0 {
-		text = root.append(key, func(layout) string { return "{}" })
+		text = root.append(section[0], func(layout) string { return "{}" })
 	}
-	entries, err := objectAt(text, key)
+	entries, err := objectAt(text, section...)
 	if err != nil {
 		return "", err
 	}
 	return entries.append(name, func(l layout) string { return l.object(fields) }), nil
 }
 
-func (jsonFormat) set(text, key, name string, f field) (string, error) {
-	entry, err := objectAt(text, key, name)
+func (jsonFormat) set(text string, section []string, name string, f field) (string, error) {
+	entry, err := objectAt(text, slices.Concat(section, []string{name})...)
 	if err != nil {
 		return "", err
 	}
@@ -60,8 +61,8 @@ func (jsonFormat) set(text, key, name string, f field) (string, error) {
 	return splice(text, old.StartOffset, old.EndOffset, f.value), nil
 }
 
-func (jsonFormat) remove(text, key, name string) (string, error) {
-	entries, err := objectAt(text, key)
+func (jsonFormat) remove(text string, section []string, name string) (string, error) {
+	entries, err := objectAt(text, section...)
 	if err != nil {
 		return "", err
 	}

@@ -6,16 +6,25 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 )
 
-// Program returns the absolute path by which a client should start this program.
-func Program() (string, error) {
+// Start returns an entry whose Program and RunnerArgs start this program, at the
+// given version, for as long as it stays installed.
+func (t Target) Start(version string) (Entry, error) {
 	executable, err := os.Executable()
 	if err != nil {
-		return "", err
+		return Entry{}, err
 	}
-	return stablePath(executable, os.Args[0])
+	switch {
+	case inRunnerCache(executable), t.Project && isProjectDependency():
+		return throughRunner(version, runtime.GOOS == "windows" && !t.Project), nil
+	case t.Project:
+		return Entry{Program: BareProgram}, nil
+	}
+	path, err := stablePath(executable, os.Args[0])
+	return Entry{Program: path}, err
 }
 
 // stablePath prefers the path that the user ran, and then the one on PATH: a
@@ -37,7 +46,7 @@ func stablePath(executable, ranAs string) (string, error) {
 			continue
 		}
 		// A link under another name would not be recognised as ours later.
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, self) && isOurs(path, executable) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, self) && (Entry{Program: path}).isOurs(executable) {
 			return path, nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,17 +16,22 @@ import (
 // the file was refused.
 func checkProperties(t *testing.T, c Client, content string) bool {
 	t.Helper()
-	e := Entry{Name: "prod", Program: `C:\Users\Zoë "&" Co\kontexted-mcp.exe`, Args: []string{"--alias", "prod"}}
+	e := Entry{Name: "prod", Program: `C:\Users\Zoë "&" Co\kontexted-mcp.exe`, Args: []string{"--alias", "prod"}, Variables: []string{BusVariable}}
 	installed, err := edited(c, content, e, false)
 	if err != nil {
 		return false
 	}
 	before, _ := c.parse("file", content)
-	_, hadEntry := before.entries[e.Name]
+	hadEntry := len(before.sectionsWith(e.Name)) > 0
 	checkOthersUnchanged(t, before, installed, e.Name)
 	after, _ := c.parse("file", installed)
-	if got := c.decodeEntry(e.Name, after.entries[e.Name]); !cmp.Equal(got, e) {
-		t.Fatalf("installing into %q gave the entry %q", content, got)
+	if after.entry(e.Name) == nil {
+		t.Fatalf("installing into %q gave no entry: %q", content, installed)
+	}
+	for _, section := range after.sectionsWith(e.Name) {
+		if got := c.decodeEntry(e.Name, child(after.root, section...)[e.Name]); !cmp.Equal(got.command(), e.command()) || c.Withholds(got, BusVariable) {
+			t.Fatalf("installing into %q gave the entry %v", content, got)
+		}
 	}
 	if again, err := edited(c, installed, e, false); err != nil || again != installed {
 		t.Fatalf("installing again into %q gave %q, %v", installed, again, err)
@@ -39,7 +45,7 @@ func checkProperties(t *testing.T, c Client, content string) bool {
 		t.Fatalf("removing from %q: %v", installed, err)
 	}
 	checkOthersUnchanged(t, before, removed, e.Name)
-	if after, _ := c.parse("file", removed); after.entries[e.Name] != nil {
+	if after, _ := c.parse("file", removed); len(after.sectionsWith(e.Name)) > 0 {
 		t.Fatalf("removing from %q left the entry: %q", installed, removed)
 	}
 	if hadEntry {
@@ -48,7 +54,7 @@ func checkProperties(t *testing.T, c Client, content string) bool {
 	if !isSubsequence(content, installed) {
 		t.Fatalf("installing into %q lost bytes: %q", content, installed)
 	}
-	if (before.entries != nil || c.format == tomlFormat{}) && removed != content {
+	if (before.root[c.key] != nil || c.format == tomlFormat{}) && removed != content {
 		t.Fatalf("installing into %q and removing gave %q, by way of %q", content, removed, installed)
 	}
 	return true
@@ -61,10 +67,13 @@ func checkOthersUnchanged(t *testing.T, before *document, content, name string) 
 		t.Fatalf("editing %q gave %q: %v", before.text, content, err)
 	}
 	others := func(d *document) []map[string]any {
-		root, entries := maps.Clone(d.root), maps.Clone(d.entries)
-		delete(root, d.client.key)
-		delete(entries, name)
-		return []map[string]any{root, entries}
+		levels := []map[string]any{maps.Clone(d.root)}
+		for _, section := range slices.Backward(d.sections()) {
+			delete(levels[len(levels)-1], section[len(section)-1])
+			levels = append(levels, maps.Clone(child(d.root, section...)))
+			delete(levels[len(levels)-1], name)
+		}
+		return levels
 	}
 	if diff := cmp.Diff(others(before), others(after), cmpopts.EquateEmpty(), cmpopts.EquateNaNs()); diff != "" {
 		t.Fatalf("editing %q gave %q, which changes other settings:\n%s", before.text, content, diff)
@@ -108,6 +117,9 @@ func (g generator) json(key string) string {
 	if g.IntN(3) == 0 {
 		entries = append(entries, `"prod":`+g.object(`"command":"kontexted-mcp"`))
 	}
+	if g.IntN(3) == 0 {
+		entries = append(entries, `"servers":`+g.object(slices.Clone(entries[:g.IntN(len(entries)+1)])...))
+	}
 	if g.IntN(5) > 0 {
 		parent = append(parent, quote(key)+":"+g.gap()+g.object(entries...))
 	}
@@ -121,7 +133,7 @@ func (g generator) toml() string {
 		"  [ mcp_servers . \"other\" ] # theirs\n  command = 'npx'",
 		"[mcp_servers.production.env]\nA = 'b'",
 		"# [mcp_servers.prod]",
-		"[mcp_servers.prod]\ncommand = 'kontexted-mcp'" + g.pick("", " # ours", "\nargs = [\n]", "\n[mcp_servers.prod.env]\nA = 'b'"),
+		"[mcp_servers.prod]\ncommand = 'kontexted-mcp'" + g.pick("", " # ours", "\nargs = [\n]", "\nenv_vars = [ # none\n]", "\nenv_vars=['A']", "\n[mcp_servers.prod.env]\nA = 'b'"),
 	}
 	g.Shuffle(len(tables), func(i, j int) { tables[i], tables[j] = tables[j], tables[i] })
 	parts := append([]string{g.pick("", "model = 'x'", "mcp_servers.dotted.command = 'x'")}, tables[:g.IntN(len(tables))]...)

@@ -11,6 +11,7 @@ import (
 )
 
 // tomlFormat splices its edits into the text, since encoding would drop comments.
+// Its sections are one key deep.
 type tomlFormat struct{}
 
 func (tomlFormat) decode(text string) (map[string]any, error) {
@@ -26,7 +27,8 @@ func (tomlFormat) decode(text string) (map[string]any, error) {
 	return root, nil
 }
 
-func (tomlFormat) add(text, key, name string, fields []field) (string, error) {
+func (tomlFormat) add(text string, section []string, name string, fields []field) (string, error) {
+	key := section[0]
 	if err := checkNotInline(scanTOML(text), key); err != nil {
 		return "", err
 	}
@@ -46,8 +48,8 @@ func (tomlFormat) add(text, key, name string, fields []field) (string, error) {
 	return splice(text, at, at, lineEnd+lineEnd+table), nil
 }
 
-func (tomlFormat) set(text, key, name string, f field) (string, error) {
-	statements := scanTOML(text)
+func (tomlFormat) set(text string, section []string, name string, f field) (string, error) {
+	key, statements := section[0], scanTOML(text)
 	if old, ok := findPair(statements, key, name, f.key); ok {
 		return splice(text, old.value, old.end, f.value), nil
 	}
@@ -64,10 +66,27 @@ func (tomlFormat) set(text, key, name string, f field) (string, error) {
 	return splice(text, at, at, lineEndOf(text)+indentAt(text, command.start)+pair), nil
 }
 
+// prepend puts f's value first in the entry's list of that key, which it makes if need be.
+func (t tomlFormat) prepend(text string, section []string, name string, f field) (string, error) {
+	list, ok := findPair(scanTOML(text), section[0], name, f.key)
+	switch {
+	case !ok:
+		return t.set(text, section, name, field{f.key, "[" + f.value + "]"})
+	case text[list.value] != '[':
+		return "", fmt.Errorf("the %s of its entry %q is not a list", f.key, name)
+	case text[list.value+1] != ']':
+		f.value += ","
+		if !strings.ContainsRune(whitespace, rune(text[list.value+1])) {
+			f.value += " "
+		}
+	}
+	return splice(text, list.value+1, list.value+1, f.value), nil
+}
+
 // remove deletes the lines of the entry and of its tables, such as env. Comments
 // on lines of their own stay.
-func (tomlFormat) remove(text, key, name string) (string, error) {
-	statements := scanTOML(text)
+func (tomlFormat) remove(text string, section []string, name string) (string, error) {
+	key, statements := section[0], scanTOML(text)
 	if err := checkNotInline(statements, key); err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -53,7 +54,7 @@ func (a *app) install(c *cli.Context, client assistant.Client) error {
 	if err != nil {
 		return err
 	}
-	entry, err := installEntry(c, target, store)
+	entry, profile, err := installEntry(c, target, store)
 	if err != nil {
 		return err
 	}
@@ -72,16 +73,32 @@ func (a *app) install(c *cli.Context, client assistant.Client) error {
 		return err
 	}
 	defer unlock()
-	edit := target.Install
-	if c.Bool("remove") {
+	edit, removing := target.Install, c.Bool("remove")
+	if removing {
 		edit = target.Remove
 	}
+	absent := target.Absent() // asked first, since installing makes the client's folder
 	changes, err := edit(c.Context, entry)
-	if err == nil && changes == nil {
+	a.reportChanges(target, entry, changes)
+	if err != nil {
+		return a.offerByHand(c, target, entry, err)
+	}
+	if changes == nil {
 		a.sayf("There is no entry %q in %s. One that was installed with --name needs that flag here too.", entry.Name, target.File())
 	}
-	a.reportChanges(target, entry, changes)
-	return a.offerByHand(c, target, entry, err)
+	for _, other := range target.Namesakes(entry.Name) {
+		if removing || !slices.Equal(other.Args, entry.Args) {
+			a.warnf("%s has another entry %q, which stays as it is, and which %s may use in this folder", other.File, other.Name, target.Title)
+		}
+	}
+	if removing {
+		return nil
+	}
+	if absent {
+		a.warnf("%s was not found on this machine, so nothing may read that file; if it runs elsewhere, install there, or use --print", target.Title)
+	}
+	a.warnOfObstacles(target, entry, profile)
+	return nil
 }
 
 func installTarget(c *cli.Context, client assistant.Client) (target assistant.Target, err error) {
@@ -100,38 +117,60 @@ func installTarget(c *cli.Context, client assistant.Client) (target assistant.Ta
 	return target, nil
 }
 
-func installEntry(c *cli.Context, target assistant.Target, store *profiles.Store) (assistant.Entry, error) {
-	entry := assistant.Entry{Name: text(c, "name"), Program: assistant.BareProgram}
+// installEntry returns the entry to install, and its profile. An entry to remove
+// has only a name, and this program's path.
+func installEntry(c *cli.Context, target assistant.Target, store *profiles.Store) (entry assistant.Entry, profile profiles.Entry, err error) {
+	entry, startErr := target.Start(currentVersion())
+	entry.Name = text(c, "name")
 	if c.Bool("remove") {
 		// The profile may be gone by now, and any build may remove what another installed.
-		entry.Program, _ = assistant.Program()
 		alias, _, err := chosenProfile(c)
 		if entry.Name = cmp.Or(entry.Name, alias); entry.Name != "" || err != nil {
-			return entry, err
+			return entry, profile, err
 		}
 	}
 	alias, workspace, err := requireProfile(c)
 	if err != nil {
-		return entry, err
+		return entry, profile, err
 	}
-	profile, err := store.Choose(alias, workspace)
-	if err != nil {
-		return entry, err
+	if profile, err = store.Choose(alias, workspace); err != nil {
+		return entry, profile, err
 	}
-	entry.Name, entry.Args = cmp.Or(entry.Name, profile.Alias), []string{"--alias", profile.Alias}
+	if entry.Name = cmp.Or(entry.Name, profile.Alias); c.Bool("remove") {
+		return entry, profile, nil
+	}
+	if err := target.CheckName(entry.Name); err != nil {
+		return entry, profile, usagef("%w; choose a name with --name", err)
+	}
+	entry.Args = []string{"--alias", profile.Alias}
 	if c.Bool("write") {
 		entry.Args = append(entry.Args, "--write")
 	}
-	if c.Bool("remove") {
-		return entry, nil
+	if needsBus(profile) && target.PassesVariables() {
+		entry.Variables = []string{assistant.BusVariable}
 	}
-	if err := target.CheckName(entry.Name); err != nil {
-		return entry, usagef("%w; choose a name with --name", err)
+	return entry, profile, startErr
+}
+
+func needsBus(profile profiles.Entry) bool {
+	return profile.Store == profiles.InKeyring && !profiles.KeyringSurvivesStrippedEnvironment()
+}
+
+// warnOfObstacles says what may keep the client from starting an entry that is in place.
+func (a *app) warnOfObstacles(target assistant.Target, entry assistant.Entry, profile profiles.Entry) {
+	if _, err := exec.LookPath(entry.Program); err != nil && target.Project {
+		a.warnf("a project's entry needs %s on PATH, and it is not on yours", entry.Program)
 	}
-	if !target.Project {
-		entry.Program, err = assistant.Program()
+	if needsBus(profile) && target.Withholds(entry, assistant.BusVariable) {
+		a.warnf("%s withholds %s, which your keyring needs; set it in the entry's env, or run '%s login --alias %s --store file'",
+			target.Title, assistant.BusVariable, program, profile.Alias)
 	}
-	return entry, err
+	if entry.RunnerArgs != nil && !target.Project {
+		a.sayf("The entry fetches this version by package name. For a faster start, run 'npm install -g %s' and install again.", program)
+	}
+	if trust := target.Trust(); trust != "" {
+		a.sayf("%s %s.", target.Title, trust)
+	}
 }
 
 func (a *app) reportChanges(target assistant.Target, entry assistant.Entry, changes []assistant.Change) {
@@ -148,11 +187,6 @@ func (a *app) reportChanges(target assistant.Target, entry assistant.Entry, chan
 		}
 		if change.Dropped != nil {
 			a.warnf("the entry no longer has the flags %q; put back any that you need", change.Dropped)
-		}
-		if change.Outcome == assistant.Added && target.Project {
-			if _, err := exec.LookPath(entry.Program); err != nil {
-				a.warnf("a project's entry needs %s on PATH, and it is not on yours", entry.Program)
-			}
 		}
 		changed = changed || change.Outcome != assistant.Unchanged
 	}
@@ -173,7 +207,7 @@ func (a *app) offerByHand(c *cli.Context, target assistant.Target, entry assista
 		}
 		return nil
 	}
-	if err == nil || c.Bool("remove") || c.Err() != nil {
+	if c.Bool("remove") || c.Err() != nil {
 		return err
 	}
 	if errors.Is(err, assistant.ErrNotOurs) {

@@ -52,6 +52,7 @@ func TestInstallIntoEveryClient(t *testing.T) {
 	for _, tt := range []struct{ client, user, project, want string }{
 		{"opencode", ".config/opencode/opencode.json", "opencode.json", `{"mcp": {"prod": {"type": "local", "command": [PROGRAM, "--alias", "prod"], "enabled": true}}}`},
 		{"claude-desktop", apps + "/Claude/claude_desktop_config.json", "", usual},
+		{"copilot", ".copilot/mcp-config.json", ".github/mcp.json", usual},
 		{"claude-code", "", ".mcp.json", usual},
 		{"cursor", ".cursor/mcp.json", ".cursor/mcp.json", usual},
 		{"vscode", apps + "/Code/User/mcp.json", ".vscode/mcp.json", `{"servers": {"prod": {"type": "stdio", "command": PROGRAM, "args": ["--alias", "prod"]}}}`},
@@ -60,6 +61,7 @@ func TestInstallIntoEveryClient(t *testing.T) {
 		{"codex", ".codex/config.toml", ".codex/config.toml", strings.Replace(usual, "mcpServers", "mcp_servers", 1)},
 		{"windsurf", ".codeium/windsurf/mcp_config.json", "", usual},
 		{"gemini", ".gemini/settings.json", ".gemini/settings.json", usual},
+		{"qwen", ".qwen/settings.json", ".qwen/settings.json", usual},
 	} {
 		check := func(file, program string, flags ...string) {
 			args := append([]string{"install", tt.client, "--alias", "prod"}, flags...)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"github.com/kontexted/kontexted-mcp/internal/assistant"
@@ -21,7 +20,7 @@ func Installed(store *profiles.Store, entries []assistant.Installed, only string
 			e.add(entry.Client, Warned, "mend that file", "%s cannot be read: %s", entry.File, entry.Fault)
 			continue
 		}
-		alias, workspace := entry.Flag("alias"), strings.ToLower(strings.Trim(entry.Flag("workspace"), "/"))
+		alias, workspace := chooses(entry)
 		serves := len(entry.Args) > 0 && entry.Args[0] == "serve"
 		var missing error
 		if !serves {
@@ -40,14 +39,14 @@ func Installed(store *profiles.Store, entries []assistant.Installed, only string
 		switch {
 		case !named:
 			e.add(entry.Client, Warned, reinstall(entry, "", "give it the two arguments --alias and NAME"), "%s gives the program no --alias or --workspace", where)
-		case noProgram != nil && entry.Program == assistant.BareProgram:
+		case noProgram != nil && !strings.ContainsAny(entry.Program, `/\$`):
 			e.add(entry.Client, Warned, "add the program's folder to PATH", "%s names the program %s, which is not on PATH", where, entry.Program)
 		case noProgram != nil && !strings.Contains(entry.Program, "${"): // only the client can expand that
 			e.add(entry.Client, Warned, reinstall(entry, alias, "correct the path in that file"), "%s names the program %s, which is missing", where, entry.Program)
 		case errors.Is(missing, profiles.ErrNotFound):
 			fix := StoreFailure(missing).Fix
-			if !entry.Local {
-				fix += ", or: kontexted-mcp install " + entry.Client + " --remove" + placeFlags(entry)
+			if command, ok := entry.Uninstall(); ok {
+				fix += ", or: " + command
 			}
 			e.add(entry.Client, Warned, fix, "%s names the profile %q, which is missing", where, cmp.Or(alias, workspace))
 		case missing != nil:
@@ -59,27 +58,46 @@ func Installed(store *profiles.Store, entries []assistant.Installed, only string
 	return e.checks
 }
 
-// reinstall returns the command that writes an entry afresh, or byHand if that
-// would miss it or lose some of its arguments.
-func reinstall(entry assistant.Installed, alias, byHand string) string {
-	args := slices.DeleteFunc(slices.Clone(entry.Args), func(arg string) bool { return arg == "--write" })
-	if entry.Local || len(args) > 0 && !slices.Equal(args, []string{"--alias", alias}) {
-		return byHand
+// environment checks that the assistants can reach the keyring that holds the profile.
+// One that has no entry yet may be any of them.
+func (e *examination) environment(installed []assistant.Installed) {
+	if e.entry.Store != profiles.InKeyring || profiles.KeyringSurvivesStrippedEnvironment() {
+		return
 	}
-	command := "kontexted-mcp install " + entry.Client + " --alias " + word(alias, "NAME") + placeFlags(entry)
-	if len(args) < len(entry.Args) {
-		command += " --write"
+	const byHand = "put " + assistant.BusVariable + " in the entry's environment"
+	orFile := ", or: " + e.login("--store file")
+	used, before := false, len(e.checks)
+	for _, entry := range installed {
+		chosen, err := e.options.Store.Choose(chooses(entry))
+		if err != nil || chosen.Alias != e.entry.Alias {
+			continue
+		}
+		used = true
+		if client, _ := assistant.Named(entry.Client); client.Withholds(entry.Entry, assistant.BusVariable) {
+			fix := byHand
+			if client.PassesVariables() {
+				fix = reinstall(entry, chosen.Alias, byHand)
+			}
+			e.add("environment", Warned, fix+orFile, "%s strips the environment, so the entry %q in %s would not reach this keyring", client.Title, entry.Name, entry.File)
+		}
 	}
-	return command
+	if !used {
+		e.add("environment", Warned, byHand+" ('install codex' does)"+orFile,
+			"an assistant that strips the environment, as Claude Desktop and Codex do, would not reach this keyring")
+	} else if len(e.checks) == before {
+		e.pass("environment", "its entries are given %s, which this keyring needs", assistant.BusVariable)
+	}
 }
 
-// placeFlags returns the flags that lead install to an entry.
-func placeFlags(entry assistant.Installed) string {
-	flags := " --name " + word(entry.Name, "ENTRY")
-	if entry.Project {
-		flags += " --project"
-	}
-	return flags
+// chooses returns what an entry gives the program to choose a profile by.
+func chooses(entry assistant.Installed) (alias, workspace string) {
+	return entry.Flag("alias"), strings.ToLower(strings.Trim(entry.Flag("workspace"), "/"))
+}
+
+// reinstall returns the command that writes an entry afresh, or else byHand.
+func reinstall(entry assistant.Installed, alias, byHand string) string {
+	command, _ := entry.Reinstall(alias)
+	return cmp.Or(command, byHand)
 }
 
 // word keeps what a configuration file says out of a command, unless it is a plain name.
