@@ -4,7 +4,6 @@ project_name: kontexted-mcp
 builds:
   - main: ./cmd/kontexted-mcp
     env: [CGO_ENABLED=0]
-    # .ci/packages narrows these two lines to its own platform.
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
@@ -46,6 +45,37 @@ nfpms:
       - src: internal/cli/completions/kontexted-mcp.zsh
         dst: /usr/share/zsh/site-functions/_kontexted-mcp
         packager: rpm
+
+# The cask and the manifest are always written, and pushed only where there is a token.
+homebrew_casks:
+  - description: Connects an AI assistant to its context over MCP
+    homepage: https://github.com/kontexted/kontexted-mcp
+    completions:
+      bash: completions/kontexted-mcp.bash
+      fish: completions/kontexted-mcp.fish
+      zsh: completions/kontexted-mcp.zsh
+    hooks:
+      post:
+        # The program is not notarized, so macOS would refuse to start it.
+        install: |
+          if OS.mac?
+            system_command "/usr/bin/xattr", args: ["-dr", "com.apple.quarantine", "#{staged_path}/kontexted-mcp"]
+          end
+    repository:
+      owner: kontexted
+      name: homebrew-tap
+      token: "{{ .Env.HOMEBREW_TAP_TOKEN }}"
+    skip_upload: '{{ if isEnvSet "HOMEBREW_TAP_TOKEN" }}auto{{ else }}true{{ end }}'
+
+scoops:
+  - description: Connects an AI assistant to its context over MCP
+    homepage: https://github.com/kontexted/kontexted-mcp
+    license: MIT
+    repository:
+      owner: kontexted
+      name: scoop-bucket
+      token: "{{ .Env.SCOOP_BUCKET_TOKEN }}"
+    skip_upload: '{{ if isEnvSet "SCOOP_BUCKET_TOKEN" }}auto{{ else }}true{{ end }}'
 
 checksum:
   name_template: checksums.txt
