@@ -1,46 +1,76 @@
 # shellcheck shell=bash
-# Installs what the checks need beyond Go, git and Node, where it is missing.
+# Shared by the scripts in this folder: Go's settings, and installers for what the
+# checks need beyond Go, git and Node. Each installs only what is missing.
 
-golangci_lint_version=2.12.2
-goreleaser_version=2.11.2
 tools=$HOME/.cache/kontexted-ci
+PATH=$tools/bin:$PATH:/usr/sbin
 
-install_system_packages() {
-  local need missing=() sudo=()
-  # PROGRAM:PACKAGE. The race detector needs a C compiler.
-  for need in gnome-keyring-daemon:gnome-keyring dbus-run-session:dbus sshd:openssh-server \
-    zsh:zsh fish:fish gcc:build-essential; do
-    PATH=$PATH:/usr/sbin command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
+# As in a release, so that tests, linters and releases share compiled packages.
+export CGO_ENABLED=0
+GOFLAGS="$(go env GOFLAGS) -trimpath"
+export GOFLAGS
+
+# build_program FILE builds with the tags of a release.
+build_program() { go build -tags urfave_cli_no_docs -o "$1" ./cmd/kontexted-mcp; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# apt_install PROGRAM:PACKAGE...
+apt_install() {
+  local need missing=()
+  for need; do
+    command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" apt-get update -q
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${missing[@]}"
+  as_root apt-get -o Acquire::Retries=3 update -q
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 \
+    install -qy --no-install-recommends "${missing[@]}"
 }
 
-has_version() {
-  [[ $("$1" --version 2>/dev/null) =~ [\ v]"$2"[[:space:]] ]]
+# conda_install PROGRAM=VERSION... puts programs from conda-forge on the PATH.
+conda_install() {
+  local pin prefix
+  command -v micromamba >/dev/null || { echo "Install micromamba, which fetches $*." >&2; return 1; }
+  mkdir -p "$tools/bin"
+  for pin; do
+    prefix=$tools/${pin/=/-}
+    if [[ ! -e $prefix/installed ]]; then
+      rm -rf "$prefix"
+      micromamba create -qy -p "$prefix" --override-channels -c conda-forge "$pin"
+      touch "$prefix/installed"
+    fi
+    ln -sf "$prefix/bin/${pin%=*}" "$tools/bin/"
+  done
 }
 
-# conda-forge's builds do not know their own versions, so ask conda's records.
-conda_has() {
-  compgen -G "$tools/conda/conda-meta/$1-$2-*.json" >/dev/null
+install_keyring() { apt_install gnome-keyring-daemon:gnome-keyring dbus-daemon:dbus; }
+
+install_linters() { conda_install golangci-lint=2.12.2 actionlint=1.7.12 shellcheck=0.11.0; }
+
+install_packagers() {
+  conda_install goreleaser=2.11.2 bun=1.3.11
+  ln -sf bun "$tools/bin/bunx"
 }
 
-install_go_tools() {
-  PATH=$tools/bin:$PATH
-  if has_version golangci-lint "$golangci_lint_version" && has_version goreleaser "$goreleaser_version"; then
-    return
-  elif conda_has golangci-lint "$golangci_lint_version" && conda_has goreleaser "$goreleaser_version"; then
-    PATH=$tools/conda/bin:$PATH
-  elif command -v micromamba >/dev/null; then
-    micromamba create -qy -p "$tools/conda" --override-channels -c conda-forge \
-      "golangci-lint=$golangci_lint_version" "goreleaser=$goreleaser_version"
-    PATH=$tools/conda/bin:$PATH
-  else
-    echo "No micromamba: building the tools from source, which takes some minutes."
-    GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint_version"
-    GOBIN=$tools/bin go install "github.com/goreleaser/goreleaser/v2@v$goreleaser_version"
-    hash -r
-  fi
+install_qemu() { apt_install qemu-aarch64:qemu-user; }
+
+# Go's programs need Wine 10, which is newer than Debian 12's or Ubuntu 24.04's.
+# So Debian 13's is unpacked, with its libraries, into a folder of its own.
+wine_root=$tools/wine-trixie
+
+install_wine() {
+  [[ ! -d $wine_root ]] || return 0
+  apt_install mmdebstrap:mmdebstrap
+  [[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]] || apt_install debian-archive-keyring:debian-archive-keyring
+  local mirror # this machine's own; where it has none, mmdebstrap chooses
+  # shellcheck disable=SC2016 # apt expands it
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  mkdir -p "$tools"
+  as_root rm -rf "$wine_root.new"
+  # libc-bin has the locale that file names beyond ASCII need.
+  as_root mmdebstrap --variant=extract --include=wine64,libc-bin --aptopt='Acquire::Retries "3"' \
+    trixie "$wine_root.new" ${mirror:+"$mirror"}
+  mv "$wine_root.new" "$wine_root"
 }

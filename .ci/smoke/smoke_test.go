@@ -1,97 +1,145 @@
-// Package smoke tries a built program as a new user would. .ci/packages runs it.
+// Package smoke tries a built program as a new user would, outside the checkout.
+// The scripts in .ci run it for each way of getting the program, and each system.
 package smoke
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
 	"flag"
+	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/keyringtest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
 var (
-	program = flag.String("program", "", "the absolute path of the program")
-	version = flag.String("version", "", "the version that it must report")
+	program       = flag.String("program", "", "the absolute path of the program")
+	emulator      = flag.String("emulator", "", "what runs the program, if it is for another processor")
+	version       = flag.String("version", "", "the version that it must report, if any")
+	systemKeyring = flag.Bool("system-keyring", false, "on Windows, allow the use of your own Credential Manager")
 )
 
-func TestProgram(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	home := t.TempDir()
-	command := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, program, args...)
-		cmd.Dir = home
-		cmd.Env = []string{"HOME=" + home, "PATH=/usr/bin:/bin", "DBUS_SESSION_BUS_ADDRESS=unix:path=/nonexistent/bus"}
-		return cmd
-	}
+func TestMain(m *testing.M) { clitest.Main(m) }
 
-	output, err := command(*program, "--version").Output()
-	if err != nil || !regexp.MustCompile(`(^|\s)v?`+regexp.QuoteMeta(*version)+`\s`).Match(output) {
-		t.Errorf("--version printed %q, %v; want %s", output, err, *version)
+func TestMainJob(t *testing.T) {
+	if *program == "" {
+		t.Fatal("name the program with -program")
 	}
+	user := newUser(t)
+	start := func(command ...string) []string { return append(strings.Fields(*emulator), command...) }
+	user.Program = start(*program)
+	mainJob(t, user, func(installed []string) []string {
+		want.Equal(t, "the installed command", installed, []string{*program, "--alias", "alpha"})
+		return start(installed...)
+	})
+}
 
+// newUser returns a user who has a keyring.
+func newUser(t *testing.T) *clitest.User {
+	user := clitest.NewUser(t)
+	user.Unsetenv("KONTEXTED_STORE")
+	user.Setenv("PATH", os.Getenv("PATH")) // without the test binary, which has the program's name
+	if runtime.GOOS == "linux" {
+		for _, variable := range keyringtest.Start(t) {
+			name, value, _ := strings.Cut(variable, "=")
+			user.Setenv(name, value)
+		}
+	} else if !*systemKeyring {
+		t.Fatal("this system has no private keyring for tests: on a throwaway machine, add -system-keyring")
+	}
+	return user
+}
+
+// mainJob goes from login to logout, with two assistants at work in between.
+// checkEntry gets the command line that install wrote, and returns the one to run.
+func mainJob(t *testing.T, user *clitest.User, checkEntry func(installed []string) []string) {
+	if *version != "" {
+		want.Equal(t, "--version", user.MustRun("--version").Stdout, "kontexted-mcp "+*version+"\n")
+	}
 	server := kontextedtest.New(t, kontextedtest.Options{})
-	signIn(t, command(*program, "login", "--url", server.URL, "--workspace", "alpha", "--store", "file", "--no-browser", "--callback-port", "0"))
+	signIn(t, user, server)
 
-	if output, err := command(*program, "install", "cursor", "--alias", "alpha").CombinedOutput(); err != nil {
-		t.Fatalf("install: %v\n%s", err, output)
+	assistant := *user
+	assistant.Program = checkEntry(install(t, user))
+	first, second := assistant.Connect("--write"), assistant.Connect("--write")
+	shareRefresh(t, server, first, second)
+	for _, proxy := range []*clitest.Client{first, second} {
+		proxy.CloseStdin()
+		want.Equal(t, "a proxy's exit code", proxy.Wait(), 0)
 	}
+	wantNoTokens(t, user.Home, server)
+
+	user.MustRun("logout", "--alias", "alpha")
+	want.Equal(t, "refresh tokens that outlive logout", server.LiveRefreshTokens(), 0)
+}
+
+func signIn(t *testing.T, user *clitest.User, server *kontextedtest.Server) {
+	login := user.Spawn("login", "--url", server.URL, "--workspace", "alpha", "--no-browser", "--callback-port", "0")
+	page := regexp.MustCompile(`(http://\S+code_challenge\S+)\s`)
+	login.AwaitStderr("code_challenge")
+	clitest.Eventually(t, "the page's whole address", func() bool { return page.MatchString(login.Stderr()) })
+	if _, err := kontextedtest.Browse(page.FindStringSubmatch(login.Stderr())[1]); err != nil {
+		t.Fatal(err)
+	}
+	if code := login.Wait(); code != 0 {
+		t.Fatalf("login: exit code %d\n%s", code, login.Stderr())
+	}
+	var config struct {
+		Profiles map[string]struct{ Store string }
+	}
+	if err := json.Unmarshal([]byte(user.MustRun("show-config").Stdout), &config); err != nil {
+		t.Fatal(err)
+	}
+	want.Equal(t, "the profile's store", config.Profiles["alpha"].Store, "keyring")
+}
+
+// install returns the command line that it has put in an assistant's file.
+func install(t *testing.T, user *clitest.User) []string {
+	user.MustRun("install", "cursor", "--alias", "alpha")
 	var config struct {
 		MCPServers map[string]struct {
 			Command string
 			Args    []string
 		}
 	}
-	text, err := os.ReadFile(filepath.Join(home, ".cursor", "mcp.json"))
-	if err != nil || json.Unmarshal(text, &config) != nil || config.MCPServers["alpha"].Command != *program {
-		t.Fatalf("install wrote %s, %v; want an entry that runs %s", text, err, *program)
+	text, err := os.ReadFile(filepath.Join(user.Home, ".cursor", "mcp.json"))
+	if err != nil || json.Unmarshal(text, &config) != nil {
+		t.Fatalf("install wrote %s, %v", text, err)
 	}
-
-	proxy := command(*program, config.MCPServers["alpha"].Args...)
-	proxy.Stderr = os.Stderr
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "smoke"}, nil).Connect(ctx, &mcp.CommandTransport{Command: proxy}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer session.Close()
-	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "getWorkspaceTree", Arguments: map[string]any{}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if text, _ := json.Marshal(result); result.IsError || !strings.Contains(string(text), "alphawelcome") {
-		t.Errorf("the workspace's tree is %s; want it to hold the note alphawelcome", text)
-	}
+	entry := config.MCPServers["alpha"]
+	return append([]string{entry.Command}, entry.Args...)
 }
 
-// signIn runs login, and opens the page that it prints.
-func signIn(t *testing.T, login *exec.Cmd) {
-	stderr, err := login.StderrPipe()
-	if err != nil {
-		t.Fatal(err)
+// shareRefresh makes both proxies need a new token at once, twice over.
+func shareRefresh(t *testing.T, server *kontextedtest.Server, first, second *clitest.Client) {
+	note := clitest.Args{"notePublicId": "alphawelcome"}
+	for round := range 2 {
+		server.RevokeAccessTokens()
+		firstCall, secondCall := first.BeginCall("getNoteById", note), second.BeginCall("getNoteById", note)
+		want.Contains(t, first.Answer(firstCall).Text, "Welcome to Alpha")
+		want.Contains(t, second.Answer(secondCall).Text, "Welcome to Alpha")
+		want.Equal(t, "refreshes", server.Refreshes(), round+1)
 	}
-	if err := login.Start(); err != nil {
-		t.Fatal(err)
-	}
-	page := regexp.MustCompile(`http://\S+code_challenge\S+`)
-	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		t.Log(lines.Text())
-		if address := page.FindString(lines.Text()); address != "" {
-			if _, err := kontextedtest.Browse(address); err != nil {
-				t.Fatal(err)
-			}
+	want.Equal(t, "refresh tokens sent twice", server.Reuses(), 0)
+}
+
+func wantNoTokens(t *testing.T, home string, server *kontextedtest.Server) {
+	err := filepath.WalkDir(filepath.Join(home, ".kontexted"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
-	}
-	if err := login.Wait(); err != nil {
-		t.Fatalf("login: %v", err)
+		text, err := os.ReadFile(path)
+		want.Lacks(t, string(text), server.Tokens()...)
+		return err
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }
