@@ -1,0 +1,164 @@
+package search
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+)
+
+// How much a term counts beside a word as it was typed.
+const (
+	joinedWeight    = 0.25 // neighbours as one word: "refresh token" as refreshToken
+	partWeight      = 0.25 // the parts of an identifier that is itself in the index
+	ideographWeight = 0.25 // one character, beside the pairs that it is part of
+)
+
+// A plan is a query, worked out against an index.
+type plan struct {
+	terms    []sought
+	sequence []string // the stems of its words in order, less stop words
+	phrases  []string // that a section must have
+	literals []string // such as tools/call: a section is better for having them as typed
+}
+
+type sought struct {
+	term   string
+	weight float64 // scoring multiplies it by the term's rarity
+}
+
+func (p *plan) seek(term string, weight float64) {
+	if i := slices.IndexFunc(p.terms, func(t sought) bool { return t.term == term }); i >= 0 {
+		p.terms[i].weight += weight
+	} else {
+		p.terms = append(p.terms, sought{term, weight})
+	}
+}
+
+// seekWord seeks a word by its stem and by its prefix. One that has no prefix counts
+// its stem twice, to weigh the same.
+func (p *plan) seekWord(folded string, weight float64) {
+	stem, prefix := stemTerm(folded), prefixTerm(folded)
+	if p.seek(stem, weight); prefix == "" {
+		prefix = stem
+	}
+	p.seek(prefix, weight)
+}
+
+var quoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`["“”„«]([^"“”„«»]+)["“”»]`) })
+
+func (r *ranking) plan(query string) (p plan) {
+	hasContent := false
+	for _, word := range words(query) {
+		hasContent = hasContent || !isFiller(word)
+	}
+	for _, match := range quoted().FindAllStringSubmatch(query, -1) {
+		if len(tokensOf(match[1])) > 0 {
+			p.phrases = append(p.phrases, strings.TrimSpace(match[1]))
+		}
+	}
+	for field := range strings.FieldsSeq(query) {
+		isSign := func(r rune) bool { return classOf(r) == other }
+		if field = strings.TrimFunc(field, isSign); strings.ContainsAny(field, "/._:-=@") {
+			p.literals = append(p.literals, strings.ToLower(field))
+		}
+	}
+
+	var pieces []string // every word, with identifiers taken apart
+	var guessed []string
+	for at, word := range words(query) {
+		word = clip(word, maxWord)
+		folded := fold(word)
+		if first, alone := firstCharacter(word); classOf(first) == unspaced {
+			// Beside the pairs that it is part of, an ideograph means a little, and a sound nothing.
+			if !alone || !hasUnspacedNeighbour(query, at, word) {
+				p.seekWord(folded, 1)
+			} else if unicode.Is(unicode.Han, first) {
+				p.seekWord(folded, ideographWeight)
+			}
+			continue
+		}
+		used := []string{folded}
+		parts := splitIdentifier(word)
+		switch {
+		case hasContent && isFiller(word):
+			pieces = append(pieces, folded)
+			continue
+		case r.has(stemTerm(folded)):
+			if len(parts) == 1 {
+				if apart := r.separate(nil, folded, fewSections); apart != nil {
+					parts = apart
+				}
+			}
+			for i := 0; len(parts) > 1 && i < len(parts); i++ {
+				if !isStopWord(parts[i]) {
+					p.seekWord(parts[i], partWeight)
+				}
+			}
+		case len(parts) > 1 && !slices.ContainsFunc(parts, func(part string) bool { return !r.has(stemTerm(part)) }):
+			used = parts
+		default:
+			guessed = append(guessed, word)
+			if mended := r.mend(folded); mended != nil {
+				used, parts = mended, mended
+			} else if len(parts) > 1 {
+				used = append(used, parts...)
+			}
+		}
+		pieces = append(pieces, parts...)
+		for _, word := range used {
+			if len(used) == 1 || !isStopWord(word) {
+				p.seekWord(word, 1)
+				p.sequence = append(p.sequence, stemTerm(word))
+			}
+		}
+	}
+	r.report(guessed, r.seekJoined(&p, pieces))
+	return p
+}
+
+// seekJoined seeks each two and three neighbours as one word, and returns the pieces
+// that the index has in that way.
+func (r *ranking) seekJoined(p *plan, pieces []string) (found []string) {
+	for i := range pieces {
+		for end := i + 2; end <= min(i+3, len(pieces)); end++ {
+			term := stemTerm(clip(strings.Join(pieces[i:end], ""), maxWord))
+			if !isStopWord(term[1:]) && !slices.Contains(p.sequence, term) && r.has(term) {
+				p.seek(term, joinedWeight*float64(end-i))
+				found = append(found, pieces[i:end]...)
+			}
+		}
+	}
+	return found
+}
+
+// isFiller reports whether word is left out of a query that has other words.
+func isFiller(word string) bool { return isStopWord(foldWord(word)) && !isAcronym(word) }
+
+// splitIdentifier returns the folded parts of a word such as parseHTTPHeader.
+func splitIdentifier(word string) (parts []string) {
+	start, previous := 0, rune(0)
+	for i, r := range word {
+		rest := word[i+utf8.RuneLen(r):]
+		next, _ := utf8.DecodeRuneInString(rest)
+		endsAcronym := unicode.IsUpper(previous) && unicode.IsLower(next) && rest != "s" // but not in URLs
+		if unicode.IsUpper(r) && (unicode.IsLower(previous) || unicode.IsDigit(previous) && unicode.IsLower(next) || endsAcronym) {
+			parts, start = append(parts, fold(word[start:i])), i
+		}
+		previous = r
+	}
+	return append(parts, fold(word[start:]))
+}
+
+func firstCharacter(word string) (r rune, alone bool) {
+	r, size := utf8.DecodeRuneInString(word)
+	return r, !strings.ContainsFunc(word[size:], func(r rune) bool { return classOf(r) != mark })
+}
+
+func hasUnspacedNeighbour(text string, at int, word string) bool {
+	before, _ := utf8.DecodeLastRuneInString(strings.TrimRightFunc(text[:at], func(r rune) bool { return classOf(r) == mark }))
+	after, _ := utf8.DecodeRuneInString(text[at+len(word):])
+	return classOf(before) == unspaced || classOf(after) == unspaced
+}

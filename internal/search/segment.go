@@ -1,0 +1,192 @@
+package search
+
+import (
+	"errors"
+	"io"
+	"sort"
+	"strings"
+)
+
+// format changes with the layout below, and with how a text becomes sections and
+// terms. A segment of another format is built again.
+const format = 1
+
+// A segment is the index of some documents, in one paged file that never changes:
+//
+//	passages    the text of each section
+//	runs        among the passages: postings, and blocks of their terms in order
+//	root        the format, the documents, the first term of each block, and a row for each section
+//
+// Only the root is held in memory.
+type segment struct {
+	name string // of its file; "" in memory
+	file *pagedFile
+	docs []storedDoc
+	runs [][]block
+	rows []byte
+}
+
+type storedDoc struct {
+	Document
+	flaw            string
+	size            int // of its text
+	length          int // of its sections together
+	first, sections int // its rows
+}
+
+// A block is termsPerBlock terms in order, each with the size of its postings. Those
+// lie directly before it.
+type block struct {
+	first                string
+	postings, start, end int64
+}
+
+const termsPerBlock = 64
+
+// A row is what ranking needs to know of a section before any text is read.
+type row []byte
+
+const rowSize = 28
+
+func appendRow(to []byte, start int64, size, length, level int, content uint64, name uint32) []byte {
+	to = le.AppendUint32(le.AppendUint64(to, uint64(start)), uint32(size))
+	return le.AppendUint32(le.AppendUint64(le.AppendUint32(to, uint32(length<<3|level)), content), name)
+}
+
+func (r row) start() int64    { return int64(le.Uint64(r)) } // of its passage
+func (r row) end() int64      { return r.start() + int64(le.Uint32(r[8:])) }
+func (r row) length() int     { return int(le.Uint32(r[12:]) >> 3) } // words in its body, less stop words
+func (r row) level() int      { return int(r[12] & 7) }
+func (r row) content() uint64 { return le.Uint64(r[16:]) } // a hash, equal for copies
+func (r row) name() uint32    { return le.Uint32(r[24:]) } // a hash of its heading and its file's name
+
+func (s *segment) row(i int) row { return s.rows[i*rowSize:][:rowSize] }
+
+// A passage is the text of a section.
+type passage struct {
+	startLine, endLine int
+	heading, body      string
+	about              string // in a document's first section: its names and front matter
+}
+
+func (p passage) append(to []byte) []byte {
+	return appendTexts(appendNumbers(to, p.startLine, p.endLine), p.heading, p.body, p.about)
+}
+
+// passage reads a section's text, or about the first limit bytes of it.
+func (s *segment) passage(i, limit int, buffer *[]byte) (passage, error) {
+	r := s.row(i)
+	data, err := s.file.read(r.start(), min(r.end(), r.start()+int64(limit)), buffer)
+	d := decoder(data)
+	return passage{d.number(), d.number(), d.text(), d.text(), d.text()}, err
+}
+
+func (s *segment) appendRoot(to []byte) []byte {
+	lists := appendNumbers(nil, len(s.docs))
+	for _, doc := range s.docs {
+		lists = appendNumbers(appendTexts(lists, doc.ID, doc.Path, doc.Title, doc.Version, doc.flaw), doc.size, doc.length, doc.sections)
+	}
+	lists = appendNumbers(lists, len(s.runs))
+	for _, run := range s.runs {
+		lists = appendNumbers(lists, len(run))
+		for _, b := range run {
+			lists = appendNumbers(appendTexts(lists, b.first), int(b.postings), int(b.start), int(b.end))
+		}
+	}
+	return append(le.AppendUint32(le.AppendUint32(to, format), uint32(len(lists))), lists...)
+}
+
+func openSegment(name string, from io.ReaderAt, size int64) (*segment, error) {
+	file, root, err := openPaged(from, size)
+	if err != nil {
+		return nil, err
+	}
+	if len(root) < 8 || le.Uint32(root) != format {
+		return nil, errors.New("another format")
+	}
+	end := 8 + le.Uint32(root[4:])
+	d := decoder(root[8:end])
+	s := &segment{name: name, file: file, rows: root[end:], docs: make([]storedDoc, d.number())}
+	first := 0
+	for i := range s.docs {
+		s.docs[i] = storedDoc{Document{d.text(), d.text(), d.text(), d.text()}, d.text(), d.number(), d.number(), first, d.number()}
+		first += s.docs[i].sections
+	}
+	s.runs = make([][]block, d.number())
+	for i := range s.runs {
+		s.runs[i] = make([]block, d.number())
+		for j := range s.runs[i] {
+			s.runs[i][j] = block{d.text(), int64(d.number()), int64(d.number()), int64(d.number())}
+		}
+	}
+	return s, nil
+}
+
+// terms calls visit for each term from low up to but not including high, in each run
+// that has it, with the place of its postings.
+func (s *segment) terms(low, high string, buffer *[]byte, visit func(term string, start, end int64) error) error {
+	for _, run := range s.runs {
+		after := sort.Search(len(run), func(i int) bool { return run[i].first > low })
+		for _, b := range run[max(after-1, 0):] {
+			if b.first >= high {
+				break
+			}
+			data, err := s.file.read(b.start, b.end, buffer)
+			for d, at := decoder(data), b.postings; len(d) > 0 && err == nil; {
+				term, size := d.text(), int64(d.number())
+				if low <= term && term < high {
+					err = visit(term, at, at+size)
+				}
+				at += size
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// counts says how often a term is in each field of a section. The title is that of
+// the whole document, and is counted in its first section alone.
+type counts [3]int32
+
+const (
+	inBody = iota
+	inHeading
+	inTitle
+)
+
+// appendPosting adds a section that lies gap after the one before.
+func appendPosting(to []byte, gap int, c counts) []byte {
+	if c[inHeading] == 0 && c[inTitle] == 0 {
+		return appendNumbers(to, gap<<1, int(c[inBody]))
+	}
+	return appendNumbers(to, gap<<1|1, int(c[inBody]), int(c[inHeading]), int(c[inTitle]))
+}
+
+// postings calls visit for the sections that have term, in order. A huge section
+// can span runs, and then comes once for each with a part of its counts.
+func (s *segment) postings(term string, buffer *[]byte, visit func(section int, c counts)) error {
+	return s.terms(term, term+"\x00", buffer, func(_ string, start, end int64) error {
+		data, err := s.file.read(start, end, buffer)
+		for d, section := decoder(data), 0; len(d) > 0; {
+			gap := d.number()
+			c := counts{inBody: int32(d.number())}
+			if gap&1 == 1 {
+				c[inHeading], c[inTitle] = int32(d.number()), int32(d.number())
+			}
+			section += gap >> 1
+			visit(section, c)
+		}
+		return err
+	})
+}
+
+// spellings calls visit for each word that starts with prefix, maybe more than once.
+func (s *segment) spellings(prefix string, buffer *[]byte, visit func(word string)) error {
+	return s.terms(spellingKind+prefix, spellingKind+prefix+"\xff", buffer, func(term string, _, _ int64) error {
+		visit(strings.TrimPrefix(term, spellingKind))
+		return nil
+	})
+}
