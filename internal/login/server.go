@@ -13,7 +13,8 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
-	"github.com/kontexted/kontexted-mcp/internal/remote"
+	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -61,8 +62,7 @@ func (l *Login) find(ctx context.Context, try func(context.Context) error) error
 // turnsAway reports whether err is from an endpoint that may well be the right one,
 // and so says more than the 404 of the others.
 func turnsAway(err error) bool {
-	status, ok := errors.AsType[*remote.StatusError](err)
-	return ok && (status.Code == http.StatusForbidden || status.Code == http.StatusInternalServerError)
+	return !retry.IsUnsent(err) && (rest.Status(err) == http.StatusForbidden || rest.Status(err) == http.StatusInternalServerError)
 }
 
 // enter proves the profile, and signs in whenever the server refuses it. If wanted

@@ -21,7 +21,7 @@ func TestABodyWithoutEndFailsOnlyItsCall(t *testing.T) {
 	}{
 		"an error":                  {false, false, http.StatusInternalServerError, "HTTP 500"},
 		"an error that stalls":      {false, true, http.StatusInternalServerError, "HTTP 500"},
-		"a redirect to nowhere":     {false, false, http.StatusTemporaryRedirect, "cannot be used"},
+		"a redirect to nowhere":     {false, false, http.StatusTemporaryRedirect, "HTTP 307"},
 		"a resumption's error":      {true, false, http.StatusNotFound, "ended before its answer"},
 		"a resumption that stalls":  {true, true, http.StatusNotFound, "ended before its answer"},
 		"a resumption's huge event": {true, false, http.StatusOK, "limit of 64 MiB"},

@@ -27,13 +27,10 @@ func (x *exchange) redactError(wire *jsonrpc.Error) error {
 // redactToken hides the bearer token alone. Other secrets, such as a header that
 // names a tenant, may rightly occur in the user's data.
 func (x *exchange) redactToken(raw json.RawMessage) json.RawMessage {
-	x.mu.Lock()
-	token := x.token
-	x.mu.Unlock()
-	if len(token) < 2*shortestSecret || !bytes.Contains(raw, []byte(token)) {
+	if len(x.token) < 2*shortestSecret || !bytes.Contains(raw, []byte(x.token)) {
 		return raw
 	}
-	return redactJSON(raw, token)
+	return redactJSON(raw, x.token)
 }
 
 // redactJSON hides secrets in each string and number by itself, so that raw keeps

@@ -125,7 +125,7 @@ func TestAFailedAnswerBecomesOneClearError(t *testing.T) {
 	}{
 		"an HTML page":            {status(http.StatusInternalServerError, "<html><body>Oops</body></html>"), `HTTP 500 Internal Server Error"`},
 		"a web page":              {status(http.StatusOK, "<html>", "Content-Type", "text/html"), "not MCP"},
-		"a long wait":             {status(http.StatusTooManyRequests, "", "Retry-After", "600"), "a wait of 10m0s"},
+		"a long wait":             {status(http.StatusTooManyRequests, "", "Retry-After", "600"), "try again in 10m0s"},
 		"a redirect":              {status(http.StatusTemporaryRedirect, "", "Location", elsewhere.URL), "another origin"},
 		"an error with no id":     {echo(`{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Too big"}}`, http.StatusRequestEntityTooLarge), "Too big"},
 		"another's answer":        {echo(`{"jsonrpc":"2.0","id":"other","result":{}}`, http.StatusOK), "not to this request"},

@@ -2,94 +2,98 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
 // An sseStream is a session on the HTTP+SSE transport of 2024-11-05, where one
 // long stream carries every answer.
 type sseStream struct {
-	conn  mcp.Connection
-	ended chan struct{}
-
-	mu      sync.Mutex
-	waiting map[jsonrpc.ID]*sseCall
+	endpoint *url.URL        // where messages are posted
+	open     context.Context // ends with the stream, and gives the reason
+	waiting  sync.Map        // id of a call to *sseCall
 }
 
 type sseCall struct {
 	progressToken string
 	peer          rpc.Peer
-	response      chan *jsonrpc.Response
+	response      chan rpc.Object
 }
 
 var (
-	// go-sdk does not say why a stream ended.
-	errEnded       = fmt.Errorf("the server's event stream has ended: it was cut, or held a message over the limit of %d MiB", rpc.MaxMessage>>20)
-	errStreamEnded = rpc.Mark(errEnded, rpc.ErrSessionLost) // before the request was sent
-	errStreamCut   = rpc.Mark(errEnded, errPassing)         // after
+	// errStreamEnded is the error of a request that was not sent.
+	errStreamEnded   = rpc.Mark(errors.New("the server's event stream has ended"), rpc.ErrSessionLost)
+	errForeignOrigin = errors.New("the server asked for messages to go to another origin")
 )
 
-// byContext hands each POST to the exchange that made it.
-type byContext struct{}
-
-func (byContext) RoundTrip(req *http.Request) (*http.Response, error) {
-	return req.Context().Value(byContext{}).(*exchange).RoundTrip(req)
-}
-
 // openSSE opens the stream. What belongs to no call goes to peer.
-func (s *session) openSSE(ctx context.Context, peer rpc.Peer) (*sseStream, error) {
-	x := s.newExchange(nil)
-	client := x.client()
-	client.Transport = byContext{}
-	transport := mcp.SSEClientTransport{Endpoint: s.Endpoint.String(), HTTPClient: client, MaxEventSize: rpc.MaxMessage}
-	conn, err := transport.Connect(context.WithValue(ctx, byContext{}, x))
+func (s *session) openSSE(ctx context.Context, peer rpc.Peer) (stream *sseStream, err error) {
+	open, end := context.WithCancelCause(s.life)
+	defer context.AfterFunc(ctx, func() { end(ctx.Err()) })()
+	x := s.newExchange(peer)
+	resp, err := x.request(open, http.MethodGet, nil) //nolint:bodyclose // when open ends
 	if err != nil {
-		return nil, x.explain(err)
+		end(err)
+		return nil, err
 	}
-	stream := &sseStream{conn: conn, ended: make(chan struct{}), waiting: map[jsonrpc.ID]*sseCall{}}
-	go stream.read(s.life, x, peer)
+	context.AfterFunc(open, func() { resp.Body.Close() })
+	events := &bodyReader{body: resp.Body}
+	endpoint, err := readEndpoint(events, s.Endpoint)
+	if err != nil {
+		end(err)
+		return nil, err
+	}
+	stream = &sseStream{endpoint: endpoint, open: open}
+	go func() { end(stream.read(x, events)) }()
 	return stream, nil
 }
 
-func (s *sseStream) read(ctx context.Context, x *exchange, unasked rpc.Peer) {
-	defer close(s.ended)
-	defer s.conn.Close()
+func readEndpoint(events *bodyReader, base *url.URL) (*url.URL, error) {
 	for {
-		message, err := s.conn.Read(ctx)
-		if err != nil {
-			return
+		e, err := events.event()
+		switch {
+		case err != nil:
+			return nil, readError(err)
+		case e.data == nil:
+			continue
 		}
-		switch message := message.(type) {
-		case *jsonrpc.Response:
-			if call := s.take(message.ID); call != nil {
-				call.response <- message
-			}
-		case *jsonrpc.Request:
-			x.relay(message, s.peerFor(message, unasked))
+		endpoint, err := base.Parse(string(e.data))
+		if e.name != "endpoint" || err != nil {
+			return nil, errors.New("the server's event stream does not begin with an endpoint")
+		}
+		if network.Origin(endpoint) != network.Origin(base) {
+			return nil, fmt.Errorf("%w, %s, which is refused", errForeignOrigin, network.Origin(endpoint))
+		}
+		return endpoint, nil
+	}
+}
+
+// read hands out the stream's messages, and returns why it ended.
+func (s *sseStream) read(x *exchange, events *bodyReader) error {
+	for {
+		message, err := events.nextMessage()
+		if err != nil {
+			return err
+		}
+		if message.Has("method") {
+			x.relay(message, s.peerFor(message, x.peer))
+		} else if call, ok := s.waiting.LoadAndDelete(string(message.Get("id"))); ok {
+			call.(*sseCall).response <- message
 		}
 	}
 }
 
-func (s *sseStream) take(id jsonrpc.ID) *sseCall {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	call := s.waiting[id]
-	delete(s.waiting, id)
-	return call
-}
-
-func (s *sseStream) peerFor(req *jsonrpc.Request, unasked rpc.Peer) rpc.Peer {
-	token := string(rpc.AsObject(req.Params).Get("progressToken"))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, call := range s.waiting {
-		if token != "" && token == call.progressToken {
+// peerFor returns the peer of the call whose progress m reports, or else unasked.
+func (s *sseStream) peerFor(m rpc.Object, unasked rpc.Peer) rpc.Peer {
+	token := string(m.Object("params").Get("progressToken"))
+	for _, waiting := range s.waiting.Range {
+		if call := waiting.(*sseCall); token != "" && token == call.progressToken {
 			return call.peer
 		}
 	}
@@ -99,44 +103,39 @@ func (s *sseStream) peerFor(req *jsonrpc.Request, unasked rpc.Peer) rpc.Peer {
 func (s *sseStream) listen(ctx context.Context, peer rpc.Peer) error {
 	peer.Notify(rpc.Acknowledged, nil)
 	select {
-	case <-s.ended:
+	case <-s.open.Done():
 		return errStreamEnded
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (x *exchange) overSSE(ctx context.Context, peer rpc.Peer) (*jsonrpc.Response, error) {
+// postBesideStream is post for the old transport, where the response comes on the stream.
+func (x *exchange) postBesideStream(ctx context.Context, out rpc.Object) (rpc.Object, error) {
 	s := x.stream
-	select {
-	case <-s.ended:
+	if s.open.Err() != nil {
 		return nil, errStreamEnded
-	default:
 	}
-	var call *sseCall
-	if req, ok := x.message.(*jsonrpc.Request); ok && req.IsCall() {
-		token := rpc.AsObject(req.Params).Object("_meta").Get("progressToken")
-		call = &sseCall{progressToken: string(token), peer: peer, response: make(chan *jsonrpc.Response, 1)}
-		s.mu.Lock()
-		s.waiting[req.ID] = call
-		s.mu.Unlock()
-		defer s.take(req.ID)
+	if x.callID == nil {
+		return x.post(ctx, out)
 	}
-	if err := s.conn.Write(context.WithValue(ctx, byContext{}, x), x.message); err != nil {
-		return nil, x.explain(err)
-	}
-	if call == nil {
-		return nil, nil
+	token := out.Object("params").Object("_meta").Get("progressToken")
+	call := &sseCall{progressToken: string(token), peer: x.peer, response: make(chan rpc.Object, 1)}
+	s.waiting.Store(string(x.callID), call)
+	defer s.waiting.Delete(string(x.callID))
+	if _, err := x.post(ctx, out); err != nil {
+		return nil, err
 	}
 	select {
 	case response := <-call.response:
 		return response, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-s.ended:
+	case <-s.open.Done():
 		if len(call.response) > 0 {
 			return <-call.response, nil
 		}
-		return nil, errStreamCut
+		// Whose message ended the stream is not known, so a read may try again.
+		return nil, rpc.Mark(context.Cause(s.open), errTransient)
 	}
 }

@@ -1,0 +1,112 @@
+package remote
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
+)
+
+// A cannedStream is the body of every reply.
+type cannedStream string
+
+func (c cannedStream) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {eventStream}}, Body: io.NopCloser(strings.NewReader(string(c)))}, nil
+}
+
+// sdkParams returns the params of the requests that go-sdk finds in a stream, and
+// whether it got as far as a response. If not, it may have dropped the last requests.
+func sdkParams(t *testing.T, stream string) (all []string, answered bool) {
+	transport := mcp.StreamableClientTransport{Endpoint: "http://localhost", HTTPClient: &http.Client{Transport: cannedStream(stream)}, MaxRetries: -1}
+	conn, err := transport.Connect(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if err := conn.Write(t.Context(), &jsonrpc.Request{ID: rpc.IntID(1), Method: rpc.CallTool}); err != nil {
+		t.Fatal(err)
+	}
+	for {
+		switch message, _ := conn.Read(t.Context()); message := message.(type) {
+		case *jsonrpc.Request:
+			all = append(all, string(message.Params))
+		case *jsonrpc.Response:
+			return all, message.Error == nil
+		default:
+			return all, false
+		}
+	}
+}
+
+// ownParams is sdkParams with our event reader in place of go-sdk's.
+func ownParams(body io.Reader) (all []string, answered bool) {
+	for events := (&bodyReader{body: body}); ; {
+		e, err := events.event()
+		if len(e.data) > 0 && (e.name == "" || e.name == "message") {
+			switch message, _ := jsonrpc.DecodeMessage(e.data); message := message.(type) {
+			case *jsonrpc.Request:
+				all = append(all, string(message.Params))
+			case *jsonrpc.Response:
+				return all, message.Error == nil
+			default:
+				return all, false
+			}
+		}
+		if err != nil {
+			return all, false
+		}
+	}
+}
+
+func FuzzEventsAreReadAsTheSDKReadsThem(f *testing.F) {
+	for _, stream := range []string{
+		"data: MESSAGE\n\n", "data:MESSAGE", "event: message\r\ndata: MESSAGE\r\n\r\ndata: MESSAGE\r\n\r\n",
+		": hello\n\nid: 1\nretry: 5\ndata:\n\ndata: MESSAGE\n", "event: other\ndata: MESSAGE\n\ndata: MESSAGE\n\n",
+		"data: {\"jsonrpc\":\"2.0\",\n:\ndata\ndata:  \"method\":\"m\",\"params\":[\ndata: 1]}\n\n", "data\nData: x\n data: x\ndata: MESSAGE\n\n",
+		"data: MESSAGE\ndata: MESSAGE\n\n", "data: " + strings.Repeat(" ", 5000) + "MESSAGE\n\n\n\ndata: MESSAGE\nevent: other\n\n",
+	} {
+		f.Add(stream)
+	}
+	f.Fuzz(func(t *testing.T, stream string) {
+		if strings.Contains(strings.ReplaceAll(stream, "\r\n", ""), "\r") || strings.HasPrefix(stream, "\ufeff") {
+			t.Skip("go-sdk departs from the standard on a lone CR and on a byte-order mark")
+		}
+		for n := range strings.Count(stream, "MESSAGE") {
+			stream = strings.Replace(stream, "MESSAGE", `{"jsonrpc":"2.0","method":"m","params":`+string(rpc.Marshal([]int{n}))+`}`, 1)
+		}
+		stream += "\n\ndata: " + `{"jsonrpc":"2.0","id":1,"result":{}}`
+		theirs, theyFinished := sdkParams(t, stream)
+		for _, split := range []func(io.Reader) io.Reader{iotest.DataErrReader, iotest.OneByteReader} {
+			ours, finished := ownParams(split(strings.NewReader(stream)))
+			if !finished {
+				ours = ours[:min(len(ours), len(theirs))]
+			}
+			if finished != theyFinished || !slices.Equal(ours, theirs) {
+				t.Errorf("got %q, %t, and go-sdk %q, %t", ours, finished, theirs, theyFinished)
+			}
+		}
+	})
+}
+
+func FuzzDecodeSplitsAsParseObjectDoes(f *testing.F) {
+	for _, seed := range []string{`{"id":1,"result":{"a":[1,{}]}}`, ` { "id" : "7" ,"id":null, "error":{} } `, `{"result":1}x`, `{"result":[}`, `{"a":1,}`, `[]`, `{}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		members, parseErr := rpc.ParseObject(data)
+		m, err := decode(data)
+		if valid := parseErr == nil && members != nil; len(data) < maxDepth && valid != (err == nil) {
+			t.Fatalf("decode says %v, and ParseObject %v", err, parseErr)
+		}
+		if err == nil && (string(m.Get("result")) != string(members.Get("result")) || string(m.Get("id")) != string(members.Get("id"))) {
+			t.Errorf("got %s, want %s", m.JSON(), members.JSON())
+		}
+	})
+}
