@@ -30,7 +30,7 @@ type Backend struct {
 	Server      *remote.Server
 	Credentials *oauth.Transport
 	// For the other kinds.
-	Source *source.Source
+	Source source.Source
 
 	audit audit.Log
 }

@@ -13,10 +13,18 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
-// Open returns the source as a connection in the modern era.
-func (s *Source) Open() rpc.Conn { return conn{s.Server} }
+// SDK returns a go-sdk server as a Source.
+func SDK(server *mcp.Server, prove func(context.Context) (string, error)) Source {
+	return conn{server, prove}
+}
 
-type conn struct{ server *mcp.Server }
+type conn struct {
+	server *mcp.Server
+	prove  func(context.Context) (string, error)
+}
+
+func (c conn) Open() rpc.Conn                            { return c }
+func (c conn) Prove(ctx context.Context) (string, error) { return c.prove(ctx) }
 
 func (conn) HasSession() bool { return false }
 func (conn) Close()           {}

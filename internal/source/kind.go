@@ -8,7 +8,7 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
 // A Kind is one kind of in-process source. 'login KIND', 'serve KIND', their help
@@ -29,7 +29,7 @@ type Kind struct {
 	Complete func(Values) error
 	// Open checks the configuration and builds the server. It contacts no back
 	// end, so every error from it is a usage error.
-	Open func(Config) (*Source, error)
+	Open func(Config) (Source, error)
 	// Forget, if set, removes what the source cached. It is called at logout.
 	Forget func(Config) error
 }
@@ -46,12 +46,13 @@ type Config struct {
 	Log         *slog.Logger // never nil; debug lines show with --debug
 }
 
-// A Source is an opened kind.
-type Source struct {
-	// Server gets a new session for each request, in the modern era. A handler's
-	// context carries the request's cancellation and rpc.CallerOf.
-	Server *mcp.Server
+// A Source is where requests end: a remote server, or an opened kind.
+type Source interface {
+	// Open returns a connection for one client. A kind's speaks the modern era only.
+	Open() rpc.Conn
 	// Prove makes a real request with the settings, for login and doctor, and says
 	// in a few words what it found, such as "12 Markdown files at 1a2b3c4".
-	Prove func(context.Context) (string, error)
+	Prove(context.Context) (string, error)
+	// Close releases what the source holds.
+	Close()
 }

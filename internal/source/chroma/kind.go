@@ -78,7 +78,7 @@ type index struct {
 	linkBase    string
 }
 
-func open(config source.Config) (*source.Source, error) {
+func open(config source.Config) (source.Source, error) {
 	v := config.Values
 	if err := checkValues(v); err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func open(config source.Config) (*source.Source, error) {
 			maxRequestBytes:  v.Int("rerank-max-request-bytes"),
 		}
 	}
-	return &source.Source{Server: x.server(config.Version), Prove: x.prove}, nil
+	return source.SDK(x.server(config.Version), x.prove), nil
 }
 
 func checkValues(v source.Values) error {

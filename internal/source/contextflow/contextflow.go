@@ -36,7 +36,7 @@ type snapshot struct {
 	path    string // holds the token, so it is never shown
 }
 
-func open(config source.Config) (*source.Source, error) {
+func open(config source.Config) (source.Source, error) {
 	token := config.Values["token"]
 	// Escaping leaves dots alone, and a server reads "." and ".." as steps in the path.
 	if strings.Trim(token, ".") == "" {
@@ -71,7 +71,7 @@ func open(config source.Config) (*source.Source, error) {
 		Description: "Ask a question about the snapshot's code. The service's own model answers and names the files and lines it used; " +
 			"if it gives no answer, you get the relevant fragments instead. Slower than search_context.",
 	}, s.askContext)
-	return &source.Source{Server: server, Prove: s.prove}, nil
+	return source.SDK(server, s.prove), nil
 }
 
 func (s *snapshot) info(ctx context.Context) (info, error) {

@@ -38,7 +38,7 @@ type repo struct {
 	listed  sync.Map // by promptRef, each prompt that prompts/list has read
 }
 
-func open(config source.Config) (*source.Source, error) {
+func open(config source.Config) (source.Source, error) {
 	key := config.Values["api-key"]
 	if !strings.HasPrefix(key, "gm_") {
 		config.Log.Warn("Context Repo's keys begin with gm_, and this one does not")
@@ -65,7 +65,7 @@ func open(config source.Config) (*source.Source, error) {
 	r.addChunkTools()
 	r.addPrompts()
 	r.addCapabilities()
-	return &source.Source{Server: r.server, Prove: r.prove}, nil
+	return source.SDK(r.server, r.prove), nil
 }
 
 type user struct {

@@ -87,12 +87,12 @@ func inherited(value string, vars ...string) bool {
 	return slices.ContainsFunc(vars, func(name string) bool { return strings.TrimSpace(os.Getenv(name)) == value })
 }
 
-func open(cfg source.Config) (*source.Source, error) {
+func open(cfg source.Config) (source.Source, error) {
 	lib, err := newLibrary(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &source.Source{Server: lib.server(cfg.Version), Prove: lib.prove}, nil
+	return source.SDK(lib.server(cfg.Version), lib.prove), nil
 }
 
 func newLibrary(cfg source.Config) (*library, error) {
