@@ -1,9 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -17,11 +17,13 @@ import (
 // maxFaults keeps a long list of bad items from making an error of any length.
 const maxFaults = 10
 
-// faults collects all that is wrong with a call's arguments, so that one more call
-// can mend it. No fault quotes a value: it may be private, and errors are logged.
-type faults []string
+// Faults is all that is wrong with a call's arguments, so that one more call can
+// mend it. No fault quotes a value: it may be private, and errors are logged.
+type Faults []string
 
-func (f *faults) add(path, problem string) {
+func (f Faults) Error() string { return strings.Join(f, "; ") }
+
+func (f *Faults) add(path, problem string) {
 	if len(*f) < maxFaults {
 		*f = append(*f, strings.TrimSpace(path+" "+problem))
 	}
@@ -30,18 +32,18 @@ func (f *faults) add(path, problem string) {
 func (s *shape) decodeArguments(raw json.RawMessage, args reflect.Value) error {
 	given, err := rpc.ParseObject(raw)
 	if err != nil {
-		return errors.New("the arguments must be a JSON object")
+		return Faults{"the arguments must be a JSON object"}
 	}
-	var f faults
+	var f Faults
 	if s.decodeObject(given, args, "", &f); f != nil {
-		return errors.New(strings.Join(f, "; "))
+		return f
 	}
 	return nil
 }
 
 // decodeObject matches names exactly, so that no other spelling can stand in for a
 // pinned one.
-func (s *shape) decodeObject(given rpc.Object, object reflect.Value, prefix string, f *faults) {
+func (s *shape) decodeObject(given rpc.Object, object reflect.Value, prefix string, f *Faults) {
 	if s.strict {
 		s.refuseUnknown(given, prefix, f)
 	}
@@ -55,14 +57,14 @@ func (s *shape) decodeObject(given rpc.Object, object reflect.Value, prefix stri
 		case p.fallback != nil:
 			p.decode(p.fallback, field, prefix+p.name, f)
 		case p.required && given.Has(p.name):
-			f.add(prefix+p.name, "must not be empty")
+			f.add(prefix+p.name, cmp.Or(p.missing, "must not be empty"))
 		case p.required:
-			f.add(prefix+p.name, "is required")
+			f.add(prefix+p.name, cmp.Or(p.missing, "is required"))
 		}
 	}
 }
 
-func (s *shape) refuseUnknown(given rpc.Object, prefix string, f *faults) {
+func (s *shape) refuseUnknown(given rpc.Object, prefix string, f *Faults) {
 	for _, m := range given {
 		absent := string(m.Value) == "null" || string(m.Value) == `""`
 		if absent || slices.ContainsFunc(s.properties, func(p *property) bool { return p.name == m.Key }) {
@@ -94,7 +96,7 @@ func (s *shape) isBlank(raw json.RawMessage, field reflect.Value) bool {
 }
 
 // decode stores raw in field, and reports whether it had the right shape.
-func (s *shape) decode(raw json.RawMessage, field reflect.Value, path string, f *faults) bool {
+func (s *shape) decode(raw json.RawMessage, field reflect.Value, path string, f *Faults) bool {
 	if field.Kind() == reflect.Pointer {
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()

@@ -14,12 +14,13 @@ type shape struct {
 	kind       string // a type of JSON Schema
 	items      *shape
 	properties []*property
-	strict     bool
+	strict     bool // refuses unknown properties
+	nullable   bool // a pointer or a slice, which encodes as null when nil
 
-	doc, text        string
-	enum             []string
-	minimum, maximum json.Number
-	fallback         json.RawMessage
+	doc, text, missing string
+	enum               []string
+	minimum, maximum   json.Number
+	fallback           json.RawMessage
 }
 
 // A property is one field of a struct.
@@ -33,9 +34,11 @@ type property struct {
 func shapeOf(t reflect.Type, strict bool) *shape {
 	switch t.Kind() {
 	case reflect.Pointer:
-		return shapeOf(t.Elem(), strict)
+		s := shapeOf(t.Elem(), strict)
+		s.nullable = true
+		return s
 	case reflect.Slice:
-		return &shape{kind: "array", items: shapeOf(t.Elem(), strict)}
+		return &shape{kind: "array", nullable: true, items: shapeOf(t.Elem(), strict)}
 	case reflect.Bool:
 		return &shape{kind: "boolean"}
 	case reflect.Int:
@@ -59,6 +62,7 @@ func propertyOf(field reflect.StructField, strict bool) *property {
 	name, option, _ := strings.Cut(tag("json"), ",")
 	p := &property{shape: shapeOf(field.Type, strict), name: name, index: field.Index, required: option == "" && tag("default") == ""}
 	p.doc, p.text, p.minimum, p.maximum = tag("doc"), tag("text"), json.Number(tag("min")), json.Number(tag("max"))
+	p.missing = tag("missing")
 	if tag("default") != "" {
 		p.fallback = json.RawMessage(tag("default"))
 	}
@@ -68,7 +72,7 @@ func propertyOf(field reflect.StructField, strict bool) *property {
 	return p
 }
 
-// schema returns s in JSON Schema. In output, a list may be null, as a nil slice is.
+// schema returns s in JSON Schema. Only that of output mentions null.
 func (s *shape) schema(output bool) json.RawMessage {
 	schema := struct {
 		Type       any             `json:"type"`
@@ -82,11 +86,12 @@ func (s *shape) schema(output bool) json.RawMessage {
 		Required   []string        `json:"required,omitempty"`
 		Additional *bool           `json:"additionalProperties,omitempty"`
 	}{Type: s.kind, Doc: s.doc, Default: s.fallback, Enum: s.enum, Minimum: s.minimum, Maximum: s.maximum}
+	if output && s.nullable {
+		schema.Type = []string{"null", s.kind}
+	}
 	switch s.kind {
 	case "array":
-		if schema.Items = s.items.schema(output); output {
-			schema.Type = []string{"null", "array"}
-		}
+		schema.Items = s.items.schema(output)
 	case "object":
 		var properties rpc.Object
 		for _, p := range s.properties {

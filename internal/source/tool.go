@@ -63,6 +63,7 @@ type boundTool struct {
 //	json     the name; the argument is required unless it has omitzero or a default
 //	doc      the description
 //	default  the value of an absent argument, as JSON
+//	missing  the words after a required argument's name when it is absent
 //	enum     the values allowed, in lower case with commas between
 //	min, max the range of a number
 //	text     "trim" drops the white space around text; "exact" makes white space a value

@@ -54,7 +54,7 @@ func TestReadFile(t *testing.T) {
 		{0, 0, 1, 200, "Read on with start_line 201."},
 		{401, 0, 401, 450, "This is the end of the file."},
 		{7, 1, 7, 7, "Read on with start_line 8."},
-		{1, 2000, 1, 450, "This is the end of the file."},
+		{141, 2000, 141, 450, "This is the end of the file."},
 	} {
 		answer := c.MustCall("read_file", object{"source": "a/b", "path": "/long.txt", "start_line": tt.start, "lines": tt.lines})
 		var got []string
@@ -76,9 +76,9 @@ func TestReadFile(t *testing.T) {
 		"`**/load.go` would match":                                      {"source": "acme/api", "path": "load.go"},
 		"would match: `acme/api@main`":                                  {"source": "Acme/api", "path": "load.go"},
 		"path must be one file's exact path":                            {"source": "acme/api", "path": "*.go"},
-		"source and path must be non-empty":                             {"path": "README.md"},
+		"source must be non-empty":                                      {"path": "README.md"},
 		"lines must be between 1 and 2000":                              {"source": "a/b", "path": "long.txt", "lines": 2001},
-		"start_line must be between 1 and 100":                          {"source": "a/b", "path": "long.txt", "start_line": -1},
+		"start_line must be 1 or more":                                  {"source": "a/b", "path": "long.txt", "start_line": -1},
 	} {
 		fails(t, c.Call("read_file", arguments), want)
 	}

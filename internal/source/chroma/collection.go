@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"sync/atomic"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
@@ -52,7 +52,7 @@ func (s *session) lookUp(ctx context.Context) error {
 	err := s.call(ctx, rest.Request{What: "Chroma collection lookup", Method: http.MethodGet, URL: s.url + s.name, Header: s.forwarded}, &reply)
 	switch {
 	case rest.Status(err) == http.StatusNotFound:
-		return fmt.Errorf("%w; check --collection-name, --tenant and --database, and that the indexer has run", err)
+		return hint.With(err, "check --collection-name, --tenant and --database, and that the indexer has run")
 	case err != nil:
 		return err
 	case reply.ID == "":

@@ -123,7 +123,9 @@ func open(config source.Config) (source.Source, error) {
 			maxRequestBytes:  v.Int("rerank-max-request-bytes"),
 		}
 	}
-	return source.SDK(x.server(config.Version), x.prove), nil
+	return &source.Server{
+		Name: "kontexted-mcp", Title: "Repository search in Chroma", Version: config.Version, Tools: x.tools(config.ResultLimit), Proof: x.prove,
+	}, nil
 }
 
 func checkValues(v source.Values) error {

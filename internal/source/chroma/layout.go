@@ -5,8 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
@@ -23,9 +22,9 @@ type excerpt struct {
 	Symbol      string   `json:"symbol,omitempty"`
 	Language    string   `json:"language,omitempty"`
 	Text        string   `json:"text"`
-	Distance    *float64 `json:"distance,omitempty" jsonschema:"from the query, in the collection's metric; lower is nearer"`
-	RerankScore *float64 `json:"rerank_score,omitempty" jsonschema:"higher is more relevant"`
-	AlsoIn      []place  `json:"also_in,omitempty" jsonschema:"other files among the candidates that have the same text"`
+	Distance    *float64 `json:"distance,omitempty" doc:"from the query, in the collection's metric; lower is nearer"`
+	RerankScore *float64 `json:"rerank_score,omitempty" doc:"higher is more relevant"`
+	AlsoIn      []place  `json:"also_in,omitempty" doc:"other files among the candidates that have the same text"`
 }
 
 type place struct {
@@ -41,7 +40,7 @@ func (x *index) place(m metadata) place {
 	return place{Source: m.name(), Path: m.Path, StartLine: int(m.StartLine), EndLine: int(m.EndLine), Commit: m.Commit, URL: m.link(x.linkBase)}
 }
 
-func (x *index) searchResult(chunks []chunk, notes []string) *mcp.CallToolResult {
+func (x *index) searchResult(chunks []chunk, notes []string) source.Result {
 	const rest = "Ask for fewer excerpts, or read a file with read_file."
 	if len(chunks) == 0 {
 		return answer("No relevant repository content was found.\n\n"+strings.Join(notes, "\n"), rest, excerpts{[]excerpt{}, notes})
@@ -57,10 +56,8 @@ func (x *index) searchResult(chunks []chunk, notes []string) *mcp.CallToolResult
 	return answer(paragraphs(heading, notes)+text, rest, excerpts{shown, notes})
 }
 
-func answer(text, rest string, structured any) *mcp.CallToolResult {
-	result := source.Text(text, rest)
-	result.StructuredContent = structured
-	return result
+func answer(text, rest string, structured any) source.Result {
+	return source.Result{Text: text, Rest: rest, Structured: rpc.Marshal(structured)}
 }
 
 func paragraphs(first string, others []string) string {

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
 const (
@@ -21,30 +20,28 @@ const (
 )
 
 type readArguments struct {
-	Source    string `json:"source"`
-	Path      string `json:"path"`
-	StartLine int    `json:"start_line"`
-	Lines     int    `json:"lines"`
+	Source    string `json:"source" text:"trim" missing:"must be non-empty; copy it from a search result" doc:"owner/repository@branch, as in the search result."`
+	Path      string `json:"path" text:"trim" missing:"must be non-empty; copy it from a search result" doc:"The file's exact path, without #L and line numbers."`
+	StartLine int    `json:"start_line,omitzero" doc:"The first line to read. The default is 1."`
+	Lines     int    `json:"lines,omitzero" doc:"How many lines to read, from 1 to 2000. The default is 200."`
 }
 
-func (x *index) readFile(ctx context.Context, a readArguments) (*mcp.CallToolResult, error) {
+func (x *index) readFile(ctx context.Context, _ *source.Call, a readArguments) (source.Result, error) {
 	caller := rpc.CallerOf(ctx)
 	path, first, lines := strings.TrimPrefix(a.Path, "/"), cmp.Or(a.StartLine, 1), cmp.Or(a.Lines, defaultLines)
 	caller.Note(slog.Group("parameters", "source", brief(a.Source), "path", brief(a.Path), "start_line", first, "lines", lines))
 	within, err := parseScope(a.Source)
 	switch err = cmp.Or(err, checkPath(path)); {
 	case err != nil:
-		return nil, err
-	case a.Source == "" || path == "":
-		return nil, errors.New("source and path must be non-empty; copy them from a search result")
-	case first < 1 || first > 1e9:
-		return nil, errors.New("start_line must be between 1 and 1000000000")
+		return source.Result{}, err
+	case first < 1:
+		return source.Result{}, errors.New("start_line must be 1 or more")
 	case lines < 1 || lines > maxLines:
-		return nil, errors.New("lines must be between 1 and 2000")
+		return source.Result{}, errors.New("lines must be between 1 and 2000")
 	}
 	chunks, err := x.collection.read(ctx, within, path, first, first+lines-1)
 	if err != nil {
-		return nil, fmt.Errorf("reading the indexed file failed: %w", err)
+		return source.Result{}, fmt.Errorf("reading the indexed file failed: %w", err)
 	}
 	text, shown := x.layOut(chunks)
 	caller.Note(slog.Int("documents_found", len(shown)))

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
 const (
@@ -24,18 +24,15 @@ const (
 )
 
 type searchArguments struct {
-	Query    string `json:"query"`
-	Source   string `json:"source"`
-	Path     string `json:"path"`
-	Contains string `json:"contains"`
-	Limit    int    `json:"limit"`
+	Query    string `json:"query" text:"trim" missing:"must be non-empty" doc:"What you are looking for, in natural language."`
+	Source   string `json:"source,omitzero" text:"trim" doc:"Search only owner/repository (every indexed branch) or owner/repository@branch. Exact and case-sensitive."`
+	Path     string `json:"path,omitzero" text:"trim" doc:"Search only paths that match this case-sensitive pattern, from the repository's root to the file's name. * is any characters, including /; ? is one; **/ is any number of folders. Examples: docs/*, *.go, **/README.md."`
+	Contains string `json:"contains,omitzero" text:"trim" doc:"Search only excerpts that have this exact, case-sensitive text. Use it for an identifier or an error message."`
+	Limit    int    `json:"limit,omitzero" doc:"How many excerpts to return, from 1 to 20. The default is 5."`
 }
 
 func (a searchArguments) filter() (filter, error) {
-	switch {
-	case a.Query == "":
-		return filter{}, errors.New("query must be non-empty")
-	case a.Limit < 0 || a.Limit > maxLimit:
+	if a.Limit < 0 || a.Limit > maxLimit {
 		return filter{}, errors.New("limit must be between 1 and 20")
 	}
 	within, err := parseScope(a.Source)
@@ -52,17 +49,17 @@ func checkPath(path string) error {
 	return nil
 }
 
-func (x *index) search(ctx context.Context, a searchArguments) (*mcp.CallToolResult, error) {
+func (x *index) search(ctx context.Context, _ *source.Call, a searchArguments) (source.Result, error) {
 	caller := rpc.CallerOf(ctx)
 	limit := cmp.Or(a.Limit, defaultLimit)
 	caller.Note(slog.Group("parameters", "source", brief(a.Source), "path", brief(a.Path), "limit", limit))
 	f, err := a.filter()
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	chunks, notes, err := x.find(ctx, a.Query, f, limit)
 	if err != nil {
-		return nil, fmt.Errorf("repository content search failed: %w", err)
+		return source.Result{}, fmt.Errorf("repository content search failed: %w", err)
 	}
 	caller.Note(slog.Int("documents_found", len(chunks)))
 	return x.searchResult(chunks, notes), nil
@@ -100,7 +97,7 @@ func (x *index) find(ctx context.Context, query string, f filter, limit int) ([]
 		case ctx.Err() != nil:
 			return nil, nil, ctx.Err()
 		case err != nil:
-			rpc.CallerOf(ctx).Note(slog.String("rerank_error", forLog(err)))
+			rpc.CallerOf(ctx).Note(slog.String("rerank_error", rest.WithoutBody(err)))
 			notes = append(notes, fmt.Sprintf("Note: reranking failed, so these excerpts are in vector order (%v).", err))
 		case scored < len(chunks):
 			notes = append(notes, fmt.Sprintf("Note: reranking scored only %d of %d candidates; the others follow in vector order.", scored, len(chunks)))
@@ -115,8 +112,8 @@ func (x *index) nearest(ctx context.Context, s *session, query string, f filter,
 		return nil, err
 	}
 	chunks, err := s.query(ctx, vector, f, n)
-	if rest.Status(err) == http.StatusBadRequest && strings.Contains(err.Error(), "dimension") {
-		return nil, fmt.Errorf("%w; the embedding model %q differs from the indexer's: set --embedding-model to the one that the collection was indexed with", err, x.embedder.model)
+	if failed, ok := errors.AsType[*rest.StatusError](err); ok && failed.Status == http.StatusBadRequest && strings.Contains(failed.Body, "dimension") {
+		return nil, hint.With(err, "the embedding model %q differs from the indexer's: set --embedding-model to the one that the collection was indexed with", x.embedder.model)
 	}
 	return chunks, err
 }

@@ -160,7 +160,7 @@ func TestSearchRefusesBadArguments(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`{}`:                             "query must be non-empty",
 		`{"query":" \n"}`:                "query must be non-empty",
-		`{"query":["private"]}`:          "query must be a string",
+		`{"query":["private"]}`:          "query must be text",
 		`{"query":"q","limit":21}`:       "limit must be between 1 and 20",
 		`{"query":"q","limit":-1}`:       "limit must be between 1 and 20",
 		`{"query":"q","limit":1.5}`:      "limit must be a whole number",

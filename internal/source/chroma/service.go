@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/source"
@@ -80,26 +81,18 @@ func (s *service) call(ctx context.Context, req rest.Request, out any) error {
 		s.log.DebugContext(ctx, req.What, "took", time.Since(began))
 		return nil
 	}
-	s.log.DebugContext(ctx, req.What, "took", time.Since(began), "error", forLog(err))
+	s.log.DebugContext(ctx, req.What, "took", time.Since(began), "error", rest.WithoutBody(err))
 	switch refused := rest.Status(err) == http.StatusUnauthorized || rest.Status(err) == http.StatusForbidden; {
 	case refused && req.Header != nil:
-		return fmt.Errorf("%w; check the Authorization header that you sent", err)
+		return hint.With(err, "check the Authorization header that you sent")
 	case refused:
-		return fmt.Errorf("%w; check the key in %s", err, variableOf(s.keySetting))
+		return hint.With(err, "check the key in %s", variableOf(s.keySetting))
 	case rest.Status(err) == http.StatusNotFound && s.urlSetting != "server-url": // a session explains Chroma's
-		return fmt.Errorf("%w; check --%s and the model's name", err, s.urlSetting)
+		return hint.With(err, "check --%s and the model's name", s.urlSetting)
 	case errors.As(err, new(*net.OpError)):
-		return fmt.Errorf("%w; check --%s, and that the service is running", err, s.urlSetting)
+		return hint.With(err, "check --%s, and that the service is running", s.urlSetting)
 	}
 	return err
-}
-
-// forLog returns err's text without a service's reply, which may repeat the query.
-func forLog(err error) string {
-	if failed, ok := errors.AsType[*rest.StatusError](err); ok {
-		return strings.Replace(err.Error(), failed.Error(), fmt.Sprintf("%s failed with HTTP %d", failed.What, failed.Status), 1)
-	}
-	return err.Error()
 }
 
 // endpoint returns the address of an OpenAI-style operation. It adds /v1 unless

@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
 // maxPages bounds the requests behind one list of sources.
@@ -20,8 +19,9 @@ const maxPages = 2000
 
 const emptyCollection = "The collection is empty: nothing has been indexed yet."
 
+// A list takes a source so that a profile that pins one shows no others.
 type listArguments struct {
-	Source string `json:"source"`
+	Source string `json:"source,omitzero" text:"trim" doc:"List only the branches of this owner/repository."`
 }
 
 type sourceList struct {
@@ -30,15 +30,15 @@ type sourceList struct {
 }
 
 type indexedRepository struct {
-	Repository string   `json:"repository" jsonschema:"owner/repository"`
+	Repository string   `json:"repository" doc:"owner/repository"`
 	Branches   []string `json:"branches"`
 }
 
-func (x *index) listSources(ctx context.Context, a listArguments) (*mcp.CallToolResult, error) {
+func (x *index) listSources(ctx context.Context, _ *source.Call, a listArguments) (source.Result, error) {
 	rpc.CallerOf(ctx).Note(slog.Group("parameters", "source", brief(a.Source)))
 	within, err := parseScope(a.Source)
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	var branches []scope
 	s, err := x.collection.open(ctx)
@@ -46,7 +46,7 @@ func (x *index) listSources(ctx context.Context, a listArguments) (*mcp.CallTool
 		branches, err = s.branches(ctx, within)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("listing the indexed repositories failed: %w", err)
+		return source.Result{}, fmt.Errorf("listing the indexed repositories failed: %w", err)
 	}
 	list := sourceList{Sources: []indexedRepository{}}
 	if len(branches) == 0 {

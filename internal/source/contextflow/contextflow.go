@@ -10,8 +10,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/hosted"
@@ -53,25 +51,23 @@ func open(config source.Config) (source.Source, error) {
 	}
 	s := &snapshot{service: service, path: "/context/" + url.PathEscape(token)}
 
-	server := mcp.NewServer(&mcp.Implementation{Name: "contextflow", Version: config.Version}, &mcp.ServerOptions{
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
-	})
-	hosted.Add(server, &mcp.Tool{
-		Name: "get_context_info", Annotations: source.ReadOnly(),
+	tools := hosted.NewToolset(config)
+	source.Add(tools, source.Tool{
+		Name: "get_context_info", Effect: source.Reads,
 		Description: "Describe the indexed code snapshot: its name, branch, status, size and date. " +
 			"Use it to learn which repository the other tools search, or when they find nothing.",
 	}, s.getContextInfo)
-	hosted.Add(server, &mcp.Tool{
-		Name: "search_context", Annotations: source.ReadOnly(),
+	source.Add(tools, source.Tool{
+		Name: "search_context", Effect: source.Reads,
 		Description: "Find code in the snapshot by meaning. Returns the matching fragments with their files and lines. " +
 			"Use it when you need the code itself; for an explanation, use ask_context.",
 	}, s.searchContext)
-	hosted.Add(server, &mcp.Tool{
-		Name: "ask_context", Annotations: source.ReadOnly(),
+	source.Add(tools, source.Tool{
+		Name: "ask_context", Effect: source.Reads,
 		Description: "Ask a question about the snapshot's code. The service's own model answers and names the files and lines it used; " +
 			"if it gives no answer, you get the relevant fragments instead. Slower than search_context.",
 	}, s.askContext)
-	return source.SDK(server, s.prove), nil
+	return &source.Server{Name: "contextflow", Version: config.Version, Tools: tools, Proof: s.prove}, nil
 }
 
 func (s *snapshot) info(ctx context.Context) (info, error) {
@@ -91,12 +87,12 @@ func (s *snapshot) prove(ctx context.Context) (string, error) {
 	return hosted.Join(", ", "snapshot"+i.Name.Between(" ", ""), i.Branch.Between("branch ", ""), i.Status.Line()), nil
 }
 
-func (s *snapshot) getContextInfo(ctx context.Context, _ struct{}) (*mcp.CallToolResult, error) {
+func (s *snapshot) getContextInfo(ctx context.Context, _ *source.Call, _ struct{}) (source.Result, error) {
 	i, err := s.info(ctx)
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
-	return source.Text(i.render(), "The rest is in Contextflow itself."), nil
+	return source.Result{Text: i.render(), Rest: "The rest is in Contextflow itself."}, nil
 }
 
 type searchArgs struct {
@@ -120,16 +116,16 @@ const (
 	checkReady = "check with get_context_info that the snapshot is ready."
 )
 
-func (s *snapshot) searchContext(ctx context.Context, a searchArgs) (*mcp.CallToolResult, error) {
+func (s *snapshot) searchContext(ctx context.Context, _ *source.Call, a searchArgs) (source.Result, error) {
 	found, err := s.query(ctx, a)
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	text := found.render("")
 	if len(found.Results) == 0 {
 		text = "No relevant code fragments found for this query.\n\nTry other words or a lower threshold, and " + checkReady
 	}
-	return source.Text(text, askForLess), nil
+	return source.Result{Text: text, Rest: askForLess}, nil
 }
 
 type askArgs struct {
@@ -140,18 +136,18 @@ type askArgs struct {
 // fallbackThreshold is looser than a search's, as a question shares few words with the code.
 const fallbackThreshold = 0.3
 
-func (s *snapshot) askContext(ctx context.Context, a askArgs) (*mcp.CallToolResult, error) {
+func (s *snapshot) askContext(ctx context.Context, _ *source.Call, a askArgs) (source.Result, error) {
 	var reply answer
 	body := map[string]any{"question": a.Question, "topK": a.TopK}
 	err := s.service.Do(ctx, rest.Request{What: "asking about the snapshot", Method: http.MethodPost, URL: s.path + "/chat", Body: body}, &reply)
 	if reply.Answer.Line() != "" {
-		return source.Text(reply.render(), "Ask a narrower question."), nil
+		return source.Result{Text: reply.render(), Rest: "Ask a narrower question."}, nil
 	}
 	// Whatever keeps /chat from answering, the search may still work, and it shows
 	// any fault that the two share, such as a bad token. A rate limit is one.
 	status := rest.Status(err)
-	if status == http.StatusTooManyRequests || status == 0 && err != nil && !hosted.IsUnexpected(err) {
-		return nil, err
+	if status == http.StatusTooManyRequests || status == 0 && err != nil && !errors.Is(err, rest.ErrUnexpected) {
+		return source.Result{}, err
 	}
 	noAnswer := "The service gave no written answer"
 	if status != 0 {
@@ -160,12 +156,12 @@ func (s *snapshot) askContext(ctx context.Context, a askArgs) (*mcp.CallToolResu
 
 	found, err := s.query(ctx, searchArgs{Query: a.Question, TopK: a.TopK, Threshold: fallbackThreshold})
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	if len(found.Results) == 0 {
-		return source.Text("No relevant code fragments found for this question.\n\n"+noAnswer+" either. Try other words, and "+checkReady, ""), nil
+		return source.Result{Text: "No relevant code fragments found for this question.\n\n" + noAnswer + " either. Try other words, and " + checkReady}, nil
 	}
 	note := noAnswer + ", so these are the fragments that best match the question."
 	text := hosted.Paragraphs(found.render(hosted.Value(a.Question).Between(` for "`, `"`)), note)
-	return source.Text(text, note+" "+askForLess), nil
+	return source.Result{Text: text, Rest: note + " " + askForLess}, nil
 }

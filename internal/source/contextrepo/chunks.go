@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/hosted"
 )
 
@@ -46,15 +47,15 @@ type expandArgs struct {
 type expansion struct{ Chunks []chunk }
 
 func (r *repo) addChunkTools() {
-	hosted.Add(r.server, tool{"deep_search", reads, "Search inside documents by meaning, and get the matching passages (chunks) with ids for deep_read and deep_expand. " +
-		"Within a session, chunks already returned are left out; set newSession to see them again. To find whole items or prompts, use find_items."}.declaration(),
+	source.Add(r.tools, tool("deep_search", reads, "Search inside documents by meaning, and get the matching passages (chunks) with ids for deep_read and deep_expand. "+
+		"Within a session, chunks already returned are left out; set newSession to see them again. To find whole items or prompts, use find_items."),
 		newSearcher(r).deepSearch)
 
-	add(r, tool{"deep_read", reads, "Read one chunk in full, with its place in the document and the ids of its parent and siblings."},
+	add(r, tool("deep_read", reads, "Read one chunk in full, with its place in the document and the ids of its parent and siblings."),
 		func(a chunkRef) request { return get(a.ChunkID.under("/v1/pd/read"), nil) },
 		renderChunkDetails)
 
-	add(r, tool{"deep_expand", reads, "Move from a chunk through its document's tree (document, sections, paragraphs) to read what is around it."},
+	add(r, tool("deep_expand", reads, "Move from a chunk through its document's tree (document, sections, paragraphs) to read what is around it."),
 		func(a expandArgs) request { return post("/v1/pd/expand", a) },
 		renderExpansion)
 }

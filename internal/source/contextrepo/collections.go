@@ -8,8 +8,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/hosted"
 )
@@ -32,7 +31,7 @@ func (r *repo) addCollectionTools() {
 		Search string `json:"search,omitzero" doc:"Keywords to look for in names and descriptions."`
 		listing
 	}
-	add(r, tool{"list_collections", reads, "List collections, the named groups of prompts and documents, optionally by keyword or tag. For what is in one, use get_collection."},
+	add(r, tool("list_collections", reads, "List collections, the named groups of prompts and documents, optionally by keyword or tag. For what is in one, use get_collection."),
 		func(a listArgs) request { return a.request(collections, url.Values{"search": {a.Search}}) },
 		func(_ listArgs, got reply[[]collection]) string {
 			return renderList(collections, "list_collections", got, func(c collection) string {
@@ -40,7 +39,7 @@ func (r *repo) addCollectionTools() {
 			})
 		})
 
-	hosted.Add(r.server, tool{"get_collection", reads, "Show one collection, with the titles and ids of the prompts and documents in it."}.declaration(), r.getCollection)
+	source.Add(r.tools, tool("get_collection", reads, "Show one collection, with the titles and ids of the prompts and documents in it."), r.getCollection)
 
 	type details struct {
 		Description *string `json:"description,omitzero" doc:"What belongs in it."`
@@ -52,7 +51,7 @@ func (r *repo) addCollectionTools() {
 		details
 		firstTags
 	}
-	add(r, tool{"create_collection", adds, "Create an empty collection. Fill it with add_to_collection."},
+	add(r, tool("create_collection", adds, "Create an empty collection. Fill it with add_to_collection."),
 		func(a createArgs) request { return post(collections.route(), a) },
 		func(_ createArgs, got reply[record]) string { return renderCreated(collections, got.Data) })
 
@@ -65,7 +64,7 @@ func (r *repo) addCollectionTools() {
 		collectionRef
 		changes
 	}
-	add(r, tool{"update_collection", overwrites, "Change a collection's name, description, look or tags, but not its items. Only the fields given change."},
+	add(r, tool("update_collection", overwrites, "Change a collection's name, description, look or tags, but not its items. Only the fields given change."),
 		func(a updateArgs) request { return patch(routeOf(a), a.changes) },
 		func(a updateArgs, got reply[record]) string { return renderUpdated(collections, got.Data, a.changes) })
 
@@ -80,12 +79,12 @@ func (r *repo) addCollectionTools() {
 		items
 	}
 	type counts struct{ Added, AlreadyInCollection, Removed value }
-	add(r, tool{"add_to_collection", adds, "Put existing documents or prompts in a collection. An item can be in many collections."},
+	add(r, tool("add_to_collection", adds, "Put existing documents or prompts in a collection. An item can be in many collections."),
 		func(a itemArgs) request { return post(routeOf(a)+"/items", a.items) },
 		func(a itemArgs, got reply[counts]) string {
 			return paragraphs(words("Successfully added", got.Data.Added.Line(), a.Type+"(s) to collection"), got.Data.AlreadyInCollection.Between("Already in collection: ", ""))
 		})
-	add(r, tool{"remove_from_collection", overwrites, "Take documents or prompts out of a collection, without deleting them."},
+	add(r, tool("remove_from_collection", overwrites, "Take documents or prompts out of a collection, without deleting them."),
 		func(a itemArgs) request {
 			return request{method: http.MethodPut, route: routeOf(a) + "/items", body: a.items}
 		},
@@ -108,10 +107,10 @@ func renderMembers(members []member) string {
 	})
 }
 
-func (r *repo) getCollection(ctx context.Context, a getCollectionArgs) (*mcp.CallToolResult, error) {
+func (r *repo) getCollection(ctx context.Context, _ *source.Call, a getCollectionArgs) (source.Result, error) {
 	got, err := send[collection](ctx, r, get(routeOf(a), nil))
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	c := got.Data
 	text := paragraphs(
@@ -128,15 +127,15 @@ func (r *repo) getCollection(ctx context.Context, a getCollectionArgs) (*mcp.Cal
 	fits := func(members []member) bool { return len(text)+len(renderMembers(members))+noteRoom <= source.MaxText }
 	members, raw, next, err := gather(ctx, r, routeOf(a)+"/items", a.Cursor, fits)
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	note := renderMore("get_collection", next)
 	if count, _ := c.ItemCount.Number(); next == "" && a.Cursor == "" && float64(len(members)) < count {
 		note = fmt.Sprintf("The service returned only %d of this collection's %.0f items. %s", len(members), count, rest)
 	}
-	got.members["items"] = encode(append([]json.RawMessage{}, raw...))
+	got.members["items"] = rpc.Marshal(append([]json.RawMessage{}, raw...))
 	if note != "" {
-		got.members["note"] = encode(note) // some assistants read only the structured content
+		got.members["note"] = rpc.Marshal(note) // some assistants read only the structured content
 	}
 	text = paragraphs(text, hosted.Wrap(fmt.Sprintf("## Items (%d)\n\n", len(members)), renderMembers(members), ""), note)
 	return result(text, rest, got.members), nil

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/hosted"
@@ -31,10 +29,10 @@ var Kind = source.Kind{
 	Open: open,
 }
 
-// A repo is one account, and the server that offers it.
+// A repo is one account, and the tools that offer it.
 type repo struct {
 	service *hosted.Service
-	server  *mcp.Server
+	tools   *source.Toolset
 	listed  sync.Map // by promptRef, each prompt that prompts/list has read
 }
 
@@ -54,18 +52,16 @@ func open(config source.Config) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &repo{service: service, server: mcp.NewServer(&mcp.Implementation{Name: "context-repo", Version: config.Version}, &mcp.ServerOptions{
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Prompts: &mcp.PromptCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
-	})}
+	r := &repo{service: service, tools: hosted.NewToolset(config)}
 	r.addUserTool()
 	r.addPromptTools()
 	r.addDocumentTools()
 	r.addCollectionTools()
 	r.addSearchTools()
 	r.addChunkTools()
-	r.addPrompts()
-	r.addCapabilities()
-	return source.SDK(r.server, r.prove), nil
+	return &source.Server{Name: "context-repo", Version: config.Version, Tools: r.tools, Proof: r.prove, Methods: map[string]source.Method{
+		"prompts/list": r.listPrompts, "prompts/get": r.getPrompt, "resources/list": listResources, "resources/read": r.readResource,
+	}}, nil
 }
 
 type user struct {
@@ -76,7 +72,7 @@ type user struct {
 const userRoute = "/v1/user/me"
 
 func (r *repo) addUserTool() {
-	add(r, tool{"get_user_info", reads, "Show whose account this is and which permissions its key has. Use it when a call is refused."},
+	add(r, tool("get_user_info", reads, "Show whose account this is and which permissions its key has. Use it when a call is refused."),
 		func(struct{}) request { return get(userRoute, nil) },
 		func(_ struct{}, got reply[user]) string {
 			u := got.Data

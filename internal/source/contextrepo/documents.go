@@ -25,7 +25,7 @@ func (r *repo) addDocumentTools() {
 		Search       string `json:"search,omitzero" doc:"Keywords to look for in titles."`
 		listing
 	}
-	add(r, tool{"list_documents", reads, "List documents, optionally by collection, title or tag: titles, status and ids, without content. To search their text, use find_items or deep_search."},
+	add(r, tool("list_documents", reads, "List documents, optionally by collection, title or tag: titles, status and ids, without content. To search their text, use find_items or deep_search."),
 		func(a listArgs) request {
 			return a.request(documents, url.Values{"collectionId": {a.CollectionID}, "search": {a.Search}})
 		},
@@ -39,7 +39,7 @@ func (r *repo) addDocumentTools() {
 		documentRef
 		window
 	}
-	add(r, tool{"get_document", reads, "Read one whole document. For only the relevant passages of a long one, use deep_search with its documentId."},
+	add(r, tool("get_document", reads, "Read one whole document. For only the relevant passages of a long one, use deep_search with its documentId."),
 		func(a getArgs) request { return get(routeOf(a), nil) },
 		func(a getArgs, got reply[document]) string { return a.show(got.Data.Content, got.Data.layout) })
 
@@ -48,7 +48,7 @@ func (r *repo) addDocumentTools() {
 		Content *string `json:"content" doc:"Plain text or Markdown."`
 		firstTags
 	}
-	add(r, tool{"create_document", adds, "Save a new document. Searches find it once it has been indexed, which takes a moment."},
+	add(r, tool("create_document", adds, "Save a new document. Searches find it once it has been indexed, which takes a moment."),
 		func(a createArgs) request { return post(documents.route(), a) },
 		func(_ createArgs, got reply[record]) string { return renderCreated(documents, got.Data) })
 
@@ -60,7 +60,7 @@ func (r *repo) addDocumentTools() {
 		documentRef
 		changes
 	}
-	add(r, tool{"update_document", overwrites, "Change a document. Only the fields given change. New content makes a new version and is indexed again, so earlier chunk ids go stale."},
+	add(r, tool("update_document", overwrites, "Change a document. Only the fields given change. New content makes a new version and is indexed again, so earlier chunk ids go stale."),
 		func(a updateArgs) request { return patch(routeOf(a), a.changes) },
 		func(a updateArgs, got reply[record]) string { return renderUpdated(documents, got.Data, a.changes) })
 
@@ -71,7 +71,7 @@ func (r *repo) addDocumentTools() {
 		documentRef
 		versionRef
 	}
-	add(r, tool{"restore_document_version", adds, "Make an earlier version of a document current again. This adds a version and removes none."},
+	add(r, tool("restore_document_version", adds, "Make an earlier version of a document current again. This adds a version and removes none."),
 		func(a restoreArgs) request { return post(routeOf(a)+"/restore", a.versionRef) },
 		func(_ restoreArgs, got reply[record]) string { return renderRestored(documents, got.Data) })
 }

@@ -9,54 +9,40 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/hosted"
 )
 
 // The MCP features besides tools: the account's prompts, and one resource.
 
-// private keeps a shared cache from handing one account's data to another.
-var private = mcp.Cacheable{CacheScope: "private"}
-
-// addPrompts answers in middleware, as the SDK only serves prompts known beforehand.
-func (r *repo) addPrompts() {
-	r.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-			switch req := req.(type) {
-			case *mcp.ListPromptsRequest:
-				return r.listPrompts(ctx, req.Params)
-			case *mcp.GetPromptRequest:
-				return r.getPrompt(ctx, req.Params)
-			}
-			return next(ctx, method, req)
-		}
-	})
+type listedPrompt struct {
+	Name        string           `json:"name"`
+	Title       string           `json:"title,omitempty"`
+	Description string           `json:"description,omitempty"`
+	Arguments   []promptArgument `json:"arguments,omitempty"`
 }
 
 // listPrompts gathers the pages itself, because many assistants read only the first.
-func (r *repo) listPrompts(ctx context.Context, params *mcp.ListPromptsParams) (*mcp.ListPromptsResult, error) {
-	var cursor string
-	if params != nil {
-		cursor = params.Cursor
-	}
-	all, _, next, err := gather(ctx, r, prompts.route(), cursor, func([]prompt) bool { return true })
+func (r *repo) listPrompts(ctx context.Context, params rpc.Object) (any, error) {
+	all, _, next, err := gather(ctx, r, prompts.route(), params.Text("cursor"), func([]prompt) bool { return true })
 	if err != nil {
 		return nil, protocolError(err, http.StatusBadRequest)
 	}
 	r.fetchContent(ctx, all)
-	list := &mcp.ListPromptsResult{Cacheable: private, NextCursor: next, Prompts: []*mcp.Prompt{}}
+	listed := []listedPrompt{}
 	for _, p := range all {
 		if p.id() != "" {
-			list.Prompts = append(list.Prompts, &mcp.Prompt{
-				Name: string(p.id()), Title: p.Title.Line(), Description: hosted.Join(" — ", p.Title.Line(), p.Description.Line()), Arguments: p.arguments(),
-			})
+			listed = append(listed, listedPrompt{string(p.id()), p.Title.Line(), hosted.Join(" — ", p.Title.Line(), p.Description.Line()), p.arguments()})
 		}
 	}
-	return list, nil
+	return struct {
+		Prompts []listedPrompt `json:"prompts"`
+		Next    string         `json:"nextCursor,omitempty"`
+	}{listed, next}, nil
 }
 
 // An assistant lists prompts as it starts, so reading them may take neither long
@@ -107,36 +93,47 @@ func (r *repo) promptAt(ctx context.Context, ref promptRef, version value) (prom
 	return got.Data, err
 }
 
-func (r *repo) getPrompt(ctx context.Context, params *mcp.GetPromptParams) (*mcp.GetPromptResult, error) {
+type fields = map[string]any
+
+func (r *repo) getPrompt(ctx context.Context, params rpc.Object) (any, error) {
 	var ref promptRef
-	if err := ref.ID.UnmarshalText([]byte(params.Name)); err != nil {
+	if err := ref.ID.UnmarshalText([]byte(params.Text("name"))); err != nil {
 		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "the prompt's name %v", err)
 	}
 	got, err := send[prompt](ctx, r, get(routeOf(ref), nil))
 	if err != nil {
 		return nil, protocolError(err, http.StatusBadRequest, http.StatusNotFound)
 	}
-	text := fill(string(got.Data.Content), params.Arguments)
-	return &mcp.GetPromptResult{
-		Description: got.Data.Title.Line(),
-		Messages:    []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: text}}},
-	}, nil
+	values := map[string]string{}
+	for _, argument := range params.Object("arguments") {
+		if text, ok := source.Scalar(argument.Value); ok {
+			values[argument.Key] = text
+		}
+	}
+	message := fields{"role": "user", "content": fields{"type": "text", "text": fill(string(got.Data.Content), values)}}
+	return fields{"description": got.Data.Title.Line(), "messages": []fields{message}}, nil
 }
 
-func (r *repo) addCapabilities() {
-	resource := &mcp.Resource{
-		URI: "contextrepo://capabilities", Name: "capabilities", Title: "API capabilities", MIMEType: "application/json",
-		Description: "What the Context Repo API offers, as the service describes it.",
+const capabilitiesURI = "contextrepo://capabilities"
+
+func listResources(context.Context, rpc.Object) (any, error) {
+	return fields{"resources": []fields{{
+		"uri": capabilitiesURI, "name": "capabilities", "title": "API capabilities", "mimeType": "application/json",
+		"description": "What the Context Repo API offers, as the service describes it.",
+	}}}, nil
+}
+
+func (r *repo) readResource(ctx context.Context, params rpc.Object) (any, error) {
+	if params.Text("uri") != capabilitiesURI {
+		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "Resource not found; the only one is %s", capabilitiesURI)
 	}
-	r.server.AddResource(resource, func(ctx context.Context, _ *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-		body := json.RawMessage("{}")
-		if err := r.do(ctx, get("/v1/mcp/capabilities", nil), &body); err != nil {
-			return nil, protocolError(err)
-		}
-		var indented bytes.Buffer
-		_ = json.Indent(&indented, body, "", "  ") // it has just been decoded
-		return &mcp.ReadResourceResult{Cacheable: private, Contents: []*mcp.ResourceContents{{Text: indented.String()}}}, nil
-	})
+	body := json.RawMessage("{}")
+	if err := r.do(ctx, get("/v1/mcp/capabilities", nil), &body); err != nil {
+		return nil, protocolError(err)
+	}
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, body, "", "  ") // it has just been decoded
+	return fields{"contents": []fields{{"uri": capabilitiesURI, "mimeType": "application/json", "text": indented.String()}}}, nil
 }
 
 // protocolError gives err a JSON-RPC code: invalid parameters for the statuses named.

@@ -26,7 +26,7 @@ func (r *repo) addPromptTools() {
 		Search string `json:"search,omitzero" doc:"Keywords to look for. Leave out to list every prompt."`
 		listing
 	}
-	add(r, tool{"search_prompts", reads, "List saved prompts, optionally by keyword or tag: titles, descriptions and ids, without content. To search by meaning, use find_items."},
+	add(r, tool("search_prompts", reads, "List saved prompts, optionally by keyword or tag: titles, descriptions and ids, without content. To search by meaning, use find_items."),
 		func(a searchArgs) request { return a.request(prompts, url.Values{"q": {a.Search}}) },
 		func(_ searchArgs, got reply[[]prompt]) string {
 			return renderList(prompts, "search_prompts", got, func(p prompt) string {
@@ -38,7 +38,7 @@ func (r *repo) addPromptTools() {
 		promptRef
 		window
 	}
-	add(r, tool{"read_prompt", reads, "Read one prompt's full content, tags and variables."},
+	add(r, tool("read_prompt", reads, "Read one prompt's full content, tags and variables."),
 		func(a readArgs) request { return get(routeOf(a), nil) },
 		func(a readArgs, got reply[prompt]) string { return a.show(got.Data.Content, got.Data.layout) })
 
@@ -49,7 +49,7 @@ func (r *repo) addPromptTools() {
 		Engine      string  `json:"engine,omitzero" doc:"Obsolete; leave out."`
 		firstTags
 	}
-	add(r, tool{"create_prompt", adds, "Save a new reusable prompt. For reference material, use create_document."},
+	add(r, tool("create_prompt", adds, "Save a new reusable prompt. For reference material, use create_document."),
 		func(a createArgs) request {
 			return post(prompts.route(), struct {
 				createArgs
@@ -68,7 +68,7 @@ func (r *repo) addPromptTools() {
 		promptRef
 		changes
 	}
-	add(r, tool{"update_prompt", overwrites, "Change a prompt. Only the fields given change, and only new content makes a new version."},
+	add(r, tool("update_prompt", overwrites, "Change a prompt. Only the fields given change, and only new content makes a new version."),
 		func(a updateArgs) request { return patch(routeOf(a), a.changes) },
 		func(a updateArgs, got reply[record]) string { return renderUpdated(prompts, got.Data, a.changes) })
 
@@ -79,7 +79,7 @@ func (r *repo) addPromptTools() {
 		promptRef
 		versionRef
 	}
-	add(r, tool{"restore_prompt_version", adds, "Make an earlier version of a prompt current again. This adds a version and removes none."},
+	add(r, tool("restore_prompt_version", adds, "Make an earlier version of a prompt current again. This adds a version and removes none."),
 		func(a restoreArgs) request { return post(routeOf(a)+"/restore", a.versionRef) },
 		func(_ restoreArgs, got reply[record]) string { return renderRestored(prompts, got.Data) })
 }

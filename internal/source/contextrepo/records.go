@@ -13,9 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/kontexted/kontexted-mcp/internal/rest"
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/hosted"
 )
@@ -128,16 +127,16 @@ func renderUpdated(kind noun, r record, changes any) string {
 
 // addDelete serves a delete, for which a 404, and nothing else, means already done.
 func addDelete[A ref](r *repo, name, description string) {
-	hosted.Add(r.server, tool{name, overwrites, description}.declaration(), func(ctx context.Context, args A) (*mcp.CallToolResult, error) {
+	source.Add(r.tools, tool(name, overwrites, description), func(ctx context.Context, _ *source.Call, args A) (source.Result, error) {
 		kind, id := args.target()
 		text := fmt.Sprintf("Successfully deleted %s %s", kind, id)
 		err := r.do(ctx, request{method: http.MethodDelete, route: routeOf(args), write: true}, new(json.RawMessage))
 		if rest.Status(err) == http.StatusNotFound {
 			text = fmt.Sprintf("%s%s %s was already deleted (no-op).", strings.ToUpper(string(kind[:1])), kind[1:], id)
 		} else if err != nil {
-			return nil, err
+			return source.Result{}, err
 		}
-		return result(text, "", map[string]json.RawMessage{"id": encode(id), "deleted": encode(true)}), nil
+		return result(text, "", map[string]json.RawMessage{"id": rpc.Marshal(id), "deleted": rpc.Marshal(true)}), nil
 	})
 }
 
@@ -147,7 +146,7 @@ type version struct {
 }
 
 func addVersions[A ref](r *repo, name, description string) {
-	add(r, tool{name, reads, description},
+	add(r, tool(name, reads, description),
 		func(args A) request { return get(routeOf(args)+"/versions", nil) },
 		func(_ A, got reply[[]version]) string {
 			if text := renderVersions(got.Data, source.MaxText); source.Head(text, source.MaxText) == text {

@@ -44,8 +44,8 @@ type reasoning struct {
 }
 
 func (r *repo) addSearchTools() {
-	add(r, tool{"find_items", reads, "Find whole prompts, documents and collections, by meaning or by exact words. Start here to learn what exists; " +
-		"for passages inside documents, use deep_search. Scores above 0.5 are good, and above 0.7 excellent."},
+	add(r, tool("find_items", reads, "Find whole prompts, documents and collections, by meaning or by exact words. Start here to learn what exists; "+
+		"for passages inside documents, use deep_search. Scores above 0.5 are good, and above 0.7 excellent."),
 		func(a findArgs) request {
 			query := url.Values{"q": {a.Query}, "type": {a.Type}, "tags": a.parameter()}
 			if !a.Semantic {
@@ -55,8 +55,8 @@ func (r *repo) addSearchTools() {
 		},
 		renderHits)
 
-	add(r, tool{"reason", reads, "Have the service's own model answer a question from the documents, with citations, gaps and conflicts. " +
-		"It stores nothing. Slower than deep_search, which returns the passages themselves; deep_read opens a cited [[chunkId]]."},
+	add(r, tool("reason", reads, "Have the service's own model answer a question from the documents, with citations, gaps and conflicts. "+
+		"It stores nothing. Slower than deep_search, which returns the passages themselves; deep_read opens a cited [[chunkId]]."),
 		func(a reasonArgs) request { return post("/v1/reason", a) },
 		renderReasoning)
 }

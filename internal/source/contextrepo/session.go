@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
 // A session makes the service leave out the chunks that it has already returned.
@@ -49,10 +49,10 @@ type deepSearchArgs struct {
 	NewSession bool `json:"newSession,omitzero" doc:"Start a fresh session, so that chunks returned earlier can appear again."`
 }
 
-func (s *searcher) deepSearch(ctx context.Context, a deepSearchArgs) (*mcp.CallToolResult, error) {
+func (s *searcher) deepSearch(ctx context.Context, call *source.Call, a deepSearchArgs) (source.Result, error) {
 	switch {
 	case a.SessionID != "" && a.NewSession:
-		return nil, errors.New("give sessionId to continue a session or newSession to start one, not both")
+		return source.Result{}, errors.New("give sessionId to continue a session or newSession to start one, not both")
 	case a.SessionID != "":
 		res, err := s.search(ctx, a.deepQuery, value(a.SessionID), passItOn)
 		if mayBeExpired(err) {
@@ -60,7 +60,7 @@ func (s *searcher) deepSearch(ctx context.Context, a deepSearchArgs) (*mcp.CallT
 		}
 		return res, err
 	case rpc.CallerOf(ctx) == nil:
-		return s.searchInKept(ctx, a)
+		return s.searchInKept(ctx, call, a)
 	case a.NewSession:
 		return s.search(ctx, a.deepQuery, s.start(ctx).SessionID, passItOn)
 	}
@@ -73,9 +73,9 @@ const (
 	automatic = "later searches leave out the chunks already returned"
 )
 
-func (s *searcher) searchInKept(ctx context.Context, a deepSearchArgs) (*mcp.CallToolResult, error) {
+func (s *searcher) searchInKept(ctx context.Context, _ *source.Call, a deepSearchArgs) (source.Result, error) {
 	if err := s.starting.Acquire(ctx, 1); err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	kept := s.kept.Load()
 	isNew := a.NewSession || !kept.live()
@@ -116,15 +116,15 @@ func (s *searcher) start(ctx context.Context) *session {
 	return &got.Data
 }
 
-func (s *searcher) search(ctx context.Context, query deepQuery, sessionID value, effect string) (*mcp.CallToolResult, error) {
+func (s *searcher) search(ctx context.Context, query deepQuery, sessionID value, effect string) (source.Result, error) {
 	query.SessionID = string(sessionID)
 	got, err := send[passages](ctx, s.repo, post("/v1/pd/search", query))
 	if err != nil {
-		return nil, err
+		return source.Result{}, err
 	}
 	note := sessionID.Between("**Session:** ", " ("+effect+"; set newSession to true to see them again)")
 	if sessionID != "" {
-		got.members["sessionId"] = encode(sessionID)
+		got.members["sessionId"] = rpc.Marshal(sessionID)
 	}
 	return result(paragraphs(got.Data.render(query.Query), note), words("Use a lower limit.", note), got.members), nil
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync"
 	"unicode"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^${}\n]+\}`) })
@@ -15,15 +13,20 @@ func nameIn(placeholder string) string {
 	return strings.TrimSpace(placeholder[len("${") : len(placeholder)-len("}")])
 }
 
+type promptArgument struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+}
+
 // arguments returns the variables that p declares, then its other placeholders.
 // None is required: a prompt that shows a shell script must stay usable as it is.
-func (p prompt) arguments() []*mcp.PromptArgument {
-	var arguments []*mcp.PromptArgument
+func (p prompt) arguments() []promptArgument {
+	var arguments []promptArgument
 	seen := map[string]bool{"": true}
 	offer := func(name, description string) {
 		if !seen[name] {
 			seen[name] = true
-			arguments = append(arguments, &mcp.PromptArgument{Name: name, Description: description})
+			arguments = append(arguments, promptArgument{Name: name, Description: description})
 		}
 	}
 	for _, v := range p.Variables {

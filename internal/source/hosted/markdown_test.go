@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/yuin/goldmark"
 
 	"github.com/kontexted/kontexted-mcp/internal/source"
@@ -41,7 +40,7 @@ func TestNothingSwallowsWhatFollows(t *testing.T) {
 }
 
 func TestCutClosesItsCodeBlock(t *testing.T) {
-	got := source.Text(source.Fence("", "```\n"+strings.Repeat("é", source.MaxText)), "Ask for less.").Content[0].(*mcp.TextContent).Text
+	got := source.Cut(source.Fence("", "```\n"+strings.Repeat("é", source.MaxText)), source.MaxText, "Ask for less.")
 	if want := "é\n````\n\n[Cut at the limit of 100,000 characters. Ask for less.]"; !strings.HasSuffix(got, want) {
 		t.Errorf("the text ends with %q; want %q", got[len(got)-len(want):], want)
 	}

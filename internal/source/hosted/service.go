@@ -1,3 +1,6 @@
+// Package hosted is what the kinds that stand in front of a hosted JSON service
+// share: errors with advice, and Markdown that survives whatever the service sends
+// or leaves out. It is not itself a kind.
 package hosted
 
 import (
@@ -10,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
@@ -24,6 +28,16 @@ type Service struct {
 	base   string
 	client rest.Client
 	advice map[int]string
+}
+
+// NewToolset returns an empty set of tools whose failures read as sentences.
+func NewToolset(config source.Config) *source.Toolset {
+	return &source.Toolset{Limit: config.ResultLimit, Explain: func(_ context.Context, err error) string {
+		if errors.As(err, new(source.Faults)) {
+			return "Error: " + err.Error()
+		}
+		return "Error: " + Sentence(err.Error())
+	}}
 }
 
 // NewService returns the service at the "url" setting. Its errors never hold
@@ -47,7 +61,7 @@ func (s *Service) Do(ctx context.Context, req rest.Request, out any) error {
 		return err
 	}
 	what, advice := s.explain(err)
-	if errors.Is(err, rest.ErrOutcomeUnknown) || req.Write && IsUnexpected(err) {
+	if errors.Is(err, rest.ErrOutcomeUnknown) || req.Write && errors.Is(err, rest.ErrUnexpected) {
 		advice = "The write may have been carried out, so check before repeating it."
 	}
 	// Like any error it has no full stop, as callers add to it.
@@ -61,14 +75,12 @@ func (s *Service) explain(err error) (what, advice string) {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Sprintf("Request timed out after %s", timeout), "Try again later."
-	case IsUnexpected(err):
+	case errors.Is(err, rest.ErrUnexpected):
 		return "The reply is not the JSON expected", checkAddress
-	case !answered && strings.Contains(err.Error(), "over the limit"): // rest exports no error for it
+	case errors.Is(err, rest.ErrTooLarge):
 		return fmt.Sprintf("The reply is over the limit of %d MiB", rest.MaxReply>>20), "Ask for less at once."
 	case !answered:
-		// Without rest's own advice, which Do gives in full.
-		cause, _, _ := strings.Cut(err.Error(), "; "+rest.ErrOutcomeUnknown.Error())
-		return "Network error: " + cause, checkAddress
+		return "Network error: " + hint.Cause(err), checkAddress
 	}
 
 	reason, advice := s.reason(failed), s.advice[failed.Status]
@@ -126,12 +138,6 @@ func membersOf(object string) map[any]Value {
 		members[name] = value
 	}
 	return members
-}
-
-// IsUnexpected reports whether err is that of a successful reply that is not JSON,
-// or has another shape than was asked for.
-func IsUnexpected(err error) bool {
-	return errors.As(err, new(*json.SyntaxError)) || errors.As(err, new(*json.UnmarshalTypeError))
 }
 
 // Sentence returns text with a full stop, unless it has an ending already.

@@ -18,7 +18,7 @@ type Value string
 
 // UnmarshalJSON keeps an object as JSON, and joins a list with commas.
 func (v *Value) UnmarshalJSON(raw []byte) error {
-	text, _ := scalar(raw)
+	text, _ := source.Scalar(raw)
 	switch raw[0] {
 	case '{':
 		text = string(raw)
