@@ -141,6 +141,11 @@ func (b *backEnds) take() []request {
 	return taken
 }
 
+func (b *backEnds) last() request {
+	requests := b.take()
+	return requests[len(requests)-1]
+}
+
 // expect is take for requests that must be the given steps.
 func (b *backEnds) expect(steps ...string) []request {
 	b.t.Helper()

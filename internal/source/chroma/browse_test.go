@@ -2,9 +2,13 @@ package chroma_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 )
 
 func numberedLines(n int) []string {
@@ -81,5 +85,81 @@ func TestReadFile(t *testing.T) {
 		"start_line must be 1 or more":                                  {"source": "a/b", "path": "long.txt", "start_line": -1},
 	} {
 		fails(t, c.Call("read_file", arguments), want)
+	}
+}
+
+// predicates counts a filter's conditions as Chroma Cloud does.
+func predicates(filter any) (n int) {
+	switch filter := filter.(type) {
+	case object:
+		for _, part := range filter {
+			n += predicates(part)
+		}
+	case []any:
+		for _, part := range filter {
+			n += predicates(part)
+		}
+	default:
+		n = 1
+	}
+	return n
+}
+
+func TestListSourcesWithinChromaCloudsQuota(t *testing.T) {
+	var records []chromatest.Record
+	var branches []string
+	for i := range 14 {
+		branches = append(branches, fmt.Sprintf("b%02d", i))
+		for j := range 60 {
+			records = append(records, file("a/b@"+branches[i], fmt.Sprint(j), "first\n", "second\n")...)
+		}
+	}
+	b := startBackEnds(t, records)
+	b.override(get, func(w http.ResponseWriter, r *http.Request, usual http.Handler) {
+		if predicates(b.last().body["where"]) > 8 {
+			usual = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				http.Error(w, "Quota exceeded", http.StatusUnprocessableEntity)
+			})
+		}
+		usual.ServeHTTP(w, r)
+	})
+	c := b.connect()
+	for _, within := range []string{"", "a/b"} {
+		equal(t, "branches in "+within, structured(t, c.MustCall("list_sources", object{"source": within})).Sources[0].Branches, branches)
+	}
+}
+
+func TestReadFileInTheMiddleOfASync(t *testing.T) {
+	older, newer := file("a/b@main", "f", "old 1\n", "old 2\n"), file("a/b@main", "f", "new 1\n", "new 2\n", "new 3\n", "new 4\n")
+	b := startBackEnds(t, nil)
+	c := b.connect()
+	read := func(start int) (texts string, answer clitest.Message) {
+		answer = c.Call("read_file", object{"source": "a/b", "path": "f", "start_line": start})
+		for _, e := range structured(t, answer).Excerpts {
+			texts += e.Text + ";"
+		}
+		return texts, answer
+	}
+	const whole = "new 1;new 2;new 3;new 4;"
+	for _, tt := range []struct {
+		name    string
+		records []chromatest.Record
+		texts   []string // any one of them
+		note    string
+	}{
+		{"while writing", slices.Concat(older, newer[:3]), []string{"old 1;old 2;"}, "This is the complete one"},
+		{"before deleting", slices.Concat(older, newer), []string{"old 1;old 2;", whole}, "This is one of them"},
+		{"while deleting", slices.Concat(older[:1], newer), []string{whole}, "This is the complete one"},
+		{"after two failures", slices.Concat(older[:1], newer[:2]), []string{"old 1;"}, "None is complete"},
+	} {
+		b.fill(tt.records)
+		texts, answer := read(1)
+		if !slices.Contains(tt.texts, texts) {
+			t.Errorf("%s: got %s", tt.name, texts)
+		}
+		mentions(t, fmt.Sprint(structured(t, answer).Notes), "two versions", tt.note)
+		if later, _ := read(3); !strings.HasSuffix(texts, later) {
+			t.Errorf("%s: line 3 on is %s, of another version than %s", tt.name, later, texts)
+		}
 	}
 }

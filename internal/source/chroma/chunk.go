@@ -15,6 +15,7 @@ type metadata struct {
 	Namespace  string  `json:"namespace_id"`
 	Commit     string  `json:"indexed_commit_sha"`
 	Path       string  `json:"path"`
+	FileHash   string  `json:"file_hash"`
 	FileType   string  `json:"file_type"`
 	Language   string  `json:"language"`
 	Section    string  `json:"section"`

@@ -37,6 +37,9 @@ func TestReranking(t *testing.T) {
 
 	c.MustCall("search", object{"query": "fox", "path": "1.txt", "limit": 20})
 	equal(t, "candidates at most", b.expect(embed, query)[1].body["n_results"], any(30.0))
+
+	b.override(rerank, reply(200, `{"object":"list","data":[{"index":1,"relevance_score":0.9},{"index":2,"relevance_score":0.5},{"index":0,"relevance_score":0.1}]}`))
+	equal(t, "Voyage's order", files(t, c.MustCall("search", object{"query": "fox"})), inOrder(2, 3, 1))
 }
 
 func TestRerankingTroubleLeavesVectorOrder(t *testing.T) {

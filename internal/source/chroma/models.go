@@ -63,7 +63,7 @@ func (r *reranker) rerank(ctx context.Context, query string, chunks []chunk) (in
 		return 0, fmt.Errorf("the candidates, %d bytes together, are over --rerank-max-request-bytes", total)
 	}
 	var reply struct {
-		Results []struct {
+		Results, Data []struct { // Voyage calls them data
 			Index *int
 			Score *float64 `json:"relevance_score"`
 		}
@@ -71,6 +71,9 @@ func (r *reranker) rerank(ctx context.Context, query string, chunks []chunk) (in
 	body := map[string]any{"model": r.model, "query": query, "documents": documents}
 	if err := r.call(ctx, rest.Request{What: "reranking request", Method: http.MethodPost, URL: r.endpoint("rerank"), Body: body}, &reply); err != nil {
 		return 0, err
+	}
+	if len(reply.Results) == 0 {
+		reply.Results = reply.Data
 	}
 	if len(reply.Results) == 0 {
 		return 0, errors.New("the reranking reply has no results")

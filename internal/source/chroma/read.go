@@ -39,7 +39,7 @@ func (x *index) readFile(ctx context.Context, _ *source.Call, a readArguments) (
 	case lines < 1 || lines > maxLines:
 		return source.Result{}, errors.New("lines must be between 1 and 2000")
 	}
-	chunks, err := x.collection.read(ctx, within, path, first, first+lines-1)
+	chunks, notes, err := x.collection.read(ctx, within, path, first, first+lines-1)
 	if err != nil {
 		return source.Result{}, fmt.Errorf("reading the indexed file failed: %w", err)
 	}
@@ -55,31 +55,27 @@ func (x *index) readFile(ctx context.Context, _ *source.Call, a readArguments) (
 		// A line that is split between chunks has to be asked for again, unless it was in the range.
 		note = fmt.Sprintf("The file goes on. Read on with start_line %d.", max(int(last.EndLine), first+lines))
 	}
-	heading := fmt.Sprintf("%s of the file, in order. Neighbours may overlap. %s", plural(len(shown), "indexed excerpt"), note)
-	return answer(heading+text, "Ask for fewer lines.", excerpts{shown, []string{note}}), nil
+	notes = append(notes, note)
+	heading := fmt.Sprintf("%s of the file, in order. Neighbours may overlap. %s", plural(len(shown), "indexed excerpt"), strings.Join(notes, " "))
+	return answer(heading+text, "Ask for fewer lines.", excerpts{shown, notes}), nil
 }
 
-// read returns the one or more chunks of a file that touch a range of lines, in order.
-func (c *collection) read(ctx context.Context, within scope, path string, first, last int) ([]chunk, error) {
+var errNothingThere = errors.New("the file has nothing indexed at those lines; it may end before start_line")
+
+// read returns the one or more chunks of a file that touch a range of lines, in
+// order and all of one version, with a note if the file has another.
+func (c *collection) read(ctx context.Context, within scope, path string, first, last int) (chunks []chunk, notes []string, err error) {
 	s, err := c.open(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	file := append(within.clauses(), compare("path", "$eq", path))
-	where := allOf(slices.Concat(file, []clause{compare("end_line", "$gte", first), compare("start_line", "$lte", last)})...)
-	var chunks []chunk
-	for more := true; more; {
-		if len(chunks) >= maxFileChunks {
-			return nil, errors.New("those lines are over the limit of 6,000 excerpts; ask for fewer")
-		}
-		page, err := s.get(ctx, selection{Where: where, Include: []string{"documents"}, Limit: pageSize, Offset: len(chunks)})
-		if err != nil {
-			return nil, err
-		}
-		chunks, more = append(chunks, page...), len(page) == pageSize
+	lines := []clause{compare("end_line", "$gte", first), compare("start_line", "$lte", last)}
+	if chunks, err = s.getAll(ctx, slices.Concat(file, lines), "documents"); err != nil {
+		return nil, nil, err
 	}
 	if len(chunks) == 0 {
-		return nil, s.explainUnread(ctx, allOf(file...), filter{scope: within, path: path})
+		return nil, nil, s.explainUnread(ctx, allOf(file...), filter{scope: within, path: path})
 	}
 	var branches []string
 	for i, c := range chunks {
@@ -88,17 +84,32 @@ func (c *collection) read(ctx context.Context, within scope, path string, first,
 	}
 	slices.Sort(branches)
 	if branches = slices.Compact(branches); len(branches) > 1 {
-		return nil, fmt.Errorf("several branches have this file; give one as source: %s", some(branches, 20))
+		return nil, nil, fmt.Errorf("several branches have this file; give one as source: %s", some(branches, 20))
+	}
+	if chunks, notes, err = s.oneVersion(ctx, chunks); err != nil {
+		return nil, nil, err
 	}
 	slices.SortFunc(chunks, func(a, b chunk) int { return cmp.Compare(a.ChunkIndex, b.ChunkIndex) })
-	return chunks, nil
+	return chunks, notes, nil
+}
+
+// getAll reads every page of the chunks of one file that meet all the clauses.
+func (s *session) getAll(ctx context.Context, clauses []clause, include ...string) ([]chunk, error) {
+	var chunks []chunk
+	for len(chunks) < maxFileChunks {
+		page, err := s.get(ctx, selection{Where: allOf(clauses...), Include: include, Limit: pageSize, Offset: len(chunks)})
+		if chunks = append(chunks, page...); err != nil || len(page) < pageSize {
+			return chunks, err
+		}
+	}
+	return nil, errors.New("those lines are over the limit of 6,000 excerpts; ask for fewer")
 }
 
 func (s *session) explainUnread(ctx context.Context, file clause, f filter) error {
 	if other, err := s.get(ctx, selection{Where: file, Limit: 1}); err != nil {
 		return err
 	} else if len(other) > 0 {
-		return errors.New("the file has nothing indexed at those lines; it may end before start_line")
+		return errNothingThere
 	}
 	hint, err := s.missHint(ctx, f)
 	if err != nil {

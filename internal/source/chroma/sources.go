@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
@@ -66,24 +67,35 @@ func (x *index) listSources(ctx context.Context, _ *source.Call, a listArguments
 	return answer(text+strings.Join(lines, ""), "Give source for one repository's branches.", list), nil
 }
 
+// cloudPredicates is the most conditions that Chroma Cloud allows in one filter. It
+// counts each value of a $nin.
+const cloudPredicates = 8
+
 // branches returns the indexed branches within a scope, sorted. Chroma cannot list
 // distinct values, so each request leaves out the branches seen so far: it takes
-// about one request for each, and reads few of their records.
+// about one request for each, and reads few of their records. If the server refuses
+// so long a filter, the rest are found by paging through each file's first chunk.
 func (s *session) branches(ctx context.Context, within scope) ([]scope, error) {
 	found := map[scope]bool{}
 	var namespaces []string
-	offset := 0
+	offset, paging := 0, false
 	for range maxPages {
-		clauses := within.clauses()
+		clauses, limit := within.clauses(), pageSize
+		if paging {
+			clauses = append(clauses, compare("chunk_index", "$eq", 0))
+			namespaces = namespaces[:cloudPredicates-len(clauses)]
+		} else if offset == 0 {
+			limit = 25 // a branch's records lie together, so more would cost time and tell nothing new
+		}
+		predicates := len(clauses) + len(namespaces)
 		if namespaces != nil {
 			clauses = append(clauses, compare("namespace_id", "$nin", namespaces))
 		}
-		limit := pageSize
-		if offset == 0 {
-			limit = 25 // a branch's records lie together, so more would cost time and tell nothing new
-		}
 		page, err := s.get(ctx, selection{Where: allOf(clauses...), Limit: limit, Offset: offset})
-		if err != nil {
+		if rest.Status(err) != 0 && predicates > cloudPredicates {
+			offset, paging = 0, true
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		// Records of another writer may have no namespace to be left out by.
@@ -92,7 +104,7 @@ func (s *session) branches(ctx context.Context, within scope) ([]scope, error) {
 			if c.Organization != "" && c.Repository != "" {
 				found[c.scope] = true
 			}
-			if c.Namespace != "" && !slices.Contains(namespaces, c.Namespace) {
+			if !paging && c.Namespace != "" && !slices.Contains(namespaces, c.Namespace) {
 				namespaces, offset = append(namespaces, c.Namespace), 0
 			}
 		}

@@ -121,6 +121,8 @@ func (r storedRecord) meets(clause object) bool {
 			switch operator {
 			case "$eq":
 				return r.metadata[key] == value
+			case "$ne":
+				return r.metadata[key] != value
 			case "$nin":
 				return !slices.Contains(value.([]any), r.metadata[key])
 			case "$gte":
