@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/need"
 )
 
 // Files holds contents by path. A content that starts with Link is a symbolic link.
@@ -35,6 +37,7 @@ func New(t testing.TB, files Files) *Repo {
 
 func newRepo(t testing.TB, dir string, files Files) *Repo {
 	t.Helper()
+	need.Git(t)
 	r := &Repo{Dir: dir, t: t}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		t.Fatal(err)
@@ -103,7 +106,7 @@ func Write(t testing.TB, dir string, files Files) {
 		path = filepath.Join(dir, path)
 		err := os.MkdirAll(filepath.Dir(path), 0o700)
 		if target, ok := strings.CutPrefix(content, Link); err == nil && ok {
-			err = os.Symlink(target, path)
+			need.Symlink(t, target, path)
 		} else if err == nil {
 			err = os.WriteFile(path, []byte(content), 0o600)
 		}
@@ -131,6 +134,7 @@ type Interceptor func(http.ResponseWriter, *http.Request) bool
 // token is "", it must be the password of every request.
 func NewServer(t testing.TB, start func(http.Handler) *httptest.Server, token string) *Server {
 	t.Helper()
+	need.Git(t)
 	git, err := exec.LookPath("git")
 	if err != nil {
 		t.Fatal(err)
