@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 )
 
 // How long a remote may stay silent. With a copy to fall back on, the wait is short.
@@ -20,11 +21,14 @@ const (
 
 // A Cache is a folder of shallow copies, which any number of processes can share:
 //
-//	locks/REPOSITORY          held while anything below REPOSITORY changes
-//	REPOSITORY/state.json     replaced atomically, and read without the lock
-//	REPOSITORY/BRANCH.git     a bare repository, whose time is that of its last use
-//	REPOSITORY/incoming       a clone under way
-//	once-RANDOM               a clone for one call
+//	locks/REPOSITORY              held while anything below REPOSITORY changes
+//	REPOSITORY/state.json         replaced atomically, and read without the lock
+//	REPOSITORY/BRANCH.git         a bare repository, whose time is that of its last use
+//	REPOSITORY/BRANCH.git/search  its search index
+//	REPOSITORY/incoming           a clone under way
+//	once-RANDOM                   a clone for one call
+//
+// Dir is "" if there is no home folder. Only Once works then, in the temporary folder.
 type Cache struct{ Dir string }
 
 // A Request asks for one branch of a repository.
@@ -51,7 +55,10 @@ func (req Request) explain(err error) error {
 }
 
 func (c Cache) get(ctx context.Context, req Request) (Copy, error) {
-	repoDir, key, began := c.repoDir(req.Remote.Address), checkKey(req.Remote, req.Branch), time.Now()
+	if c.Dir == "" {
+		return Copy{}, hint.With(errors.New("there is no home folder to keep a clone in"), "set HOME, or serve a checkout with --dir")
+	}
+	repoDir, key, began := c.RepoDir(req.Remote.Address), checkKey(req.Remote, req.Branch), time.Now()
 	var known state
 	var last Copy
 	var usable bool
@@ -68,7 +75,7 @@ func (c Cache) get(ctx context.Context, req Request) (Copy, error) {
 		return last, err
 	}
 
-	defer c.prune()
+	defer c.Prune()
 	waiting, patience := ctx, firstPatience
 	if usable {
 		var cancel context.CancelFunc
@@ -159,10 +166,10 @@ func (c Cache) Once(ctx context.Context, req Request) (found Copy, remove func()
 	if err != nil {
 		return Copy{}, nil, req.explain(err)
 	}
-	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+	if err := os.MkdirAll(cmp.Or(c.Dir, os.TempDir()), 0o700); err != nil {
 		return Copy{}, nil, err
 	}
-	c.prune()
+	c.Prune()
 	found.Branch = want.branch
 	if found.Dir, err = os.MkdirTemp(c.Dir, oncePrefix); err != nil {
 		return Copy{}, nil, err
@@ -177,29 +184,5 @@ func (c Cache) Once(ctx context.Context, req Request) (found Copy, remove func()
 	return found, remove, nil
 }
 
-func (c Cache) repoDir(addr Address) string { return filepath.Join(c.Dir, digest(addr.Key)) }
-
-// lockOf names a file that is never deleted: two processes could then each lock their own.
-func (c Cache) lockOf(repoDir string) *flock.Flock {
-	return flock.New(filepath.Join(c.Dir, locksFolder, filepath.Base(repoDir)))
-}
-
-// lock waits for a repository's lock, saying so every second.
-func (c Cache) lock(ctx context.Context, repoDir string, progress func(string)) (unlock func(), err error) {
-	lock := c.lockOf(repoDir)
-	if err := os.MkdirAll(filepath.Dir(lock.Path()), 0o700); err != nil {
-		return nil, err
-	}
-	for {
-		second, cancel := context.WithTimeout(ctx, time.Second)
-		locked, err := lock.TryLockContext(second, 10*time.Millisecond)
-		cancel()
-		if locked {
-			return func() { lock.Close() }, nil
-		}
-		if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
-			return nil, fmt.Errorf("waiting for another fetch of the repository: %w", err)
-		}
-		progress("Waiting for another fetch of the repository")
-	}
-}
+// RepoDir returns the folder that holds all that is cached of addr.
+func (c Cache) RepoDir(addr Address) string { return filepath.Join(c.Dir, digest(addr.Key)) }

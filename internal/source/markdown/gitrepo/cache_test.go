@@ -154,7 +154,7 @@ func TestStoredFormats(t *testing.T) {
 	}
 	req := request(t, "http://127.0.0.1:1/acme/docs.git", "")
 	req.MaxAge, req.Remote.Token = 200*365*24*time.Hour, "t0ken"
-	repoDir := cache.repoDir(req.Remote.Address)
+	repoDir := cache.RepoDir(req.Remote.Address)
 	gittest.Write(t, repoDir, gittest.Files{"0d6e4079e36703ebd37c.git/HEAD": ""})
 	if found, err := cache.Get(t.Context(), req); err != nil || found.Branch != "main" || !strings.HasPrefix(found.Commit, "1a2b3c4") {
 		t.Errorf("format 1 gives %+v, %v", found, err)
@@ -166,5 +166,22 @@ func TestStoredFormats(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "a newer kontexted-mcp") {
 			t.Errorf("a newer format gives %v", err)
 		}
+	}
+}
+
+func TestWithoutAHomeNothingIsKept(t *testing.T) {
+	newCache(t)
+	req, here := request(t, gittest.New(t, gittest.Files{"a.md": "x"}).Dir, ""), t.TempDir()
+	t.Chdir(here)
+	if _, err := (Cache{}).Get(t.Context(), req); err == nil || !strings.Contains(err.Error(), "set HOME") {
+		t.Errorf("Get = %v", err)
+	}
+	_, remove, err := Cache{}.Once(t.Context(), req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer remove()
+	if left, _ := os.ReadDir(here); len(left) > 0 {
+		t.Errorf("the working folder now holds %v", left)
 	}
 }

@@ -77,7 +77,7 @@ func (c *connection) update(ctx context.Context, dir string, want tip, progress 
 func (c Copy) Tree(ctx context.Context) (*files.Tree, error) {
 	var entries []files.Entry
 	if c.Commit == "" {
-		return files.NewTree(entries, c.read), nil
+		return files.NewTree(entries, c.Read), nil
 	}
 	list := command{gitDir: c.Dir, args: []string{"ls-tree", "-r", "-z", "--long", "--full-tree", c.Commit}}
 	err := list.stream(ctx, func(stdout io.Reader) error {
@@ -102,10 +102,11 @@ func (c Copy) Tree(ctx context.Context) (*files.Tree, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	return files.NewTree(entries, c.read), nil
+	return files.NewTree(entries, c.Read), nil
 }
 
-func (c Copy) read(ctx context.Context, entries []files.Entry, each func(int, []byte, error)) error {
+// Read gives each entry's content to each, which must not keep it.
+func (c Copy) Read(ctx context.Context, entries []files.Entry, each func(int, []byte, error)) error {
 	var ids bytes.Buffer
 	for _, e := range entries {
 		ids.WriteString(e.Version + "\n")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
@@ -121,9 +122,9 @@ func (r Remote) connect(ctx context.Context, patience time.Duration) (conn *conn
 	}
 	switch {
 	case said(err, "Host key verification failed"):
-		err = fmt.Errorf("%w; connect once with ssh in a terminal to check the host's key", err)
+		err = hint.With(err, "connect once with ssh in a terminal to check the host's key")
 	case isRefusal(err) && r.Scheme == "ssh":
-		err = definiteError{fmt.Errorf("%w; ssh cannot ask for a passphrase here, so load your key into ssh-agent", err)}
+		err = definiteError{hint.With(err, "ssh cannot ask for a passphrase here, so load your key into ssh-agent")}
 	case isRefusal(err) && r.Token == "":
 		err = definiteError{errors.New("authentication failed: it is private or does not exist, and no token is configured for its host; " +
 			"set MCP_CONTEXT_BANK_REPOSITORY_PAT along with the repository, or log in with --with-token")}
@@ -132,7 +133,7 @@ func (r Remote) connect(ctx context.Context, patience time.Duration) (conn *conn
 	case isNoRepository(err) && r.Scheme == "file": // not definite: its drive may come back
 		err = errors.New("no git repository is there; give a repository's top folder, or serve any folder with --dir")
 	case isMissing(err), isNoRepository(err):
-		err = definiteError{fmt.Errorf("%w; check the address, and that you may read it", err)}
+		err = definiteError{hint.With(err, "check the address, and that you may read it")}
 	}
 	return conn, listing, err
 }

@@ -20,7 +20,7 @@ const (
 
 // Forget removes every copy of one repository.
 func (c Cache) Forget(ctx context.Context, addr Address) error {
-	return c.remove(ctx, c.repoDir(addr), c.repoDir(addr))
+	return c.remove(ctx, c.RepoDir(addr), c.RepoDir(addr))
 }
 
 // ForgetAll removes every copy of every repository.
@@ -39,7 +39,7 @@ func (c Cache) Discard(ctx context.Context, damaged Copy) error {
 }
 
 func (c Cache) remove(ctx context.Context, repoDir, dir string) error {
-	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(dir); c.Dir == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	unlock, err := c.lock(ctx, repoDir, func(string) {})
@@ -63,9 +63,9 @@ func (c Cache) folders() (folders []fs.DirEntry) {
 	return folders
 }
 
-// prune removes what has not been used for a long time. It waits for nothing and
+// Prune removes what has not been used for a long time. It waits for nothing and
 // reports nothing: what it misses now it gets the next time.
-func (c Cache) prune() {
+func (c Cache) Prune() {
 	for _, entry := range c.folders() {
 		dir := filepath.Join(c.Dir, entry.Name())
 		if !strings.HasPrefix(entry.Name(), oncePrefix) {
