@@ -2,6 +2,7 @@ package source
 
 import (
 	"encoding/json"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -54,10 +55,31 @@ func (r Result) encode(limit int) rpc.Object {
 	}
 	content := append(append([]byte(`[{"type":"text","text":`), rpc.Quote(text)...), "}]"...)
 	result := append(make(rpc.Object, 0, 4), rpc.Member{Key: "content", Value: content})
-	if r.Structured != nil && (len(r.Structured) <= limit || utf8.RuneCount(r.Structured) <= limit) {
+	if r.Structured != nil && r.structuredFits(limit) {
 		result = append(result, rpc.Member{Key: "structuredContent", Value: r.Structured})
 	}
 	return result
+}
+
+func (r Result) structuredFits(limit int) bool {
+	return len(r.Structured) <= limit || utf8.RuneCount(r.Structured) <= limit
+}
+
+// Fit returns render(n) for the largest n, from 1 to most, at which the result keeps
+// to limit. If there is none, it returns render(1) and false. Short of most, where a
+// note on how to go on may fall away, a result must grow with n.
+func Fit(limit, most int, render func(n int) Result) (result Result, ok bool) {
+	fits := func(n int) bool {
+		result = render(n)
+		return Fits(result.Text, limit) && result.structuredFits(limit)
+	}
+	if fits(most) {
+		return result, true
+	} else if most <= 1 {
+		return result, false
+	}
+	n := sort.Search(most-1, func(i int) bool { return !fits(i + 1) })
+	return render(max(1, n)), n > 0
 }
 
 // Fits reports whether text has at most limit characters.

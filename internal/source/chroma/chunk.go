@@ -30,7 +30,7 @@ type metadata struct {
 type chunk struct {
 	metadata
 	text     string
-	distance float64
+	distance *float64   // from the query, if there was one
 	score    *float64   // the reranker's, if it gave one
 	copies   []metadata // other files that have the same text
 }

@@ -111,7 +111,7 @@ func (s *session) query(ctx context.Context, vector json.RawMessage, f filter, n
 	}
 	chunks := make([]chunk, len(reply.Documents[0]))
 	for i, document := range reply.Documents[0] {
-		chunks[i] = chunk{metadata: reply.Metadatas[0][i], text: excerptOf(document), distance: reply.Distances[0][i]}
+		chunks[i] = chunk{metadata: reply.Metadatas[0][i], text: excerptOf(document), distance: &reply.Distances[0][i]}
 	}
 	return chunks, nil
 }

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
@@ -40,53 +41,58 @@ func (x *index) place(m metadata) place {
 	return place{Source: m.name(), Path: m.Path, StartLine: int(m.StartLine), EndLine: int(m.EndLine), Commit: m.Commit, URL: m.link(x.linkBase)}
 }
 
-func (x *index) searchResult(chunks []chunk, notes []string) source.Result {
-	const rest = "Ask for fewer excerpts, or read a file with read_file."
-	if len(chunks) == 0 {
-		return answer("No relevant repository content was found.\n\n"+strings.Join(notes, "\n"), rest, excerpts{[]excerpt{}, notes})
+// A frame returns the heading of a result that shows n chunks, and the notes in that
+// heading. If cutAt is not 0, the only chunk shown ends after that many characters.
+type frame func(n, cutAt int) (heading string, notes []string)
+
+// layOut returns as many of chunks as fit one result, as Markdown and as data. The
+// first is always among them, cut if it has to be.
+func (x *index) layOut(limit int, chunks []chunk, around frame) source.Result {
+	result, fits := source.Fit(limit, len(chunks), func(n int) source.Result { return x.render(chunks[:n], 0, around) })
+	if fits {
+		return result
 	}
-	text, shown := x.layOut(chunks)
-	for i := range shown {
-		shown[i].Distance = &chunks[i].distance
-	}
-	if len(shown) < len(chunks) {
-		notes = append(notes, fmt.Sprintf("Note: %d more did not fit the limit of 100,000 characters. Narrow the search to see them.", len(chunks)-len(shown)))
-	}
-	heading := fmt.Sprintf("Found %s, ranked by semantic relevance.", plural(len(shown), "relevant repository excerpt"))
-	return answer(paragraphs(heading, notes)+text, rest, excerpts{shown, notes})
+	first, text := chunks[0], chunks[0].text
+	first.copies = nil
+	length := utf8.RuneCountInString(text)
+	result, _ = source.Fit(limit, length, func(keep int) source.Result {
+		first.text = source.Head(text, keep)
+		if keep == length {
+			keep = 0
+		}
+		return x.render([]chunk{first}, keep, around)
+	})
+	return result
 }
 
-func answer(text, rest string, structured any) source.Result {
-	return source.Result{Text: text, Rest: rest, Structured: rpc.Marshal(structured)}
-}
-
-func paragraphs(first string, others []string) string {
-	return strings.Join(append([]string{first}, others...), "\n\n")
-}
-
-// layOut returns as many of chunks as fit one result, as Markdown and as data.
-// The first is always among them, cut if it has to be.
-func (x *index) layOut(chunks []chunk) (string, []excerpt) {
-	const room = source.MaxText - 5000 // leaves enough for a heading and notes
+func (x *index) render(chunks []chunk, cutAt int, around frame) source.Result {
+	heading, notes := around(len(chunks), cutAt)
 	var text strings.Builder
-	var shown []excerpt
-	used := 0
+	text.WriteString(heading)
+	shown := make([]excerpt, len(chunks))
 	for i, c := range chunks {
-		if utf8.RuneCountInString(c.text) > room {
-			c.text = string([]rune(c.text)[:room]) + "\n[Cut at the limit of 100,000 characters. The link has the rest.]"
+		shown[i] = excerpt{
+			place: x.place(c.metadata), Section: c.Section, Symbol: c.Symbol, Language: c.fenceLanguage(), Text: c.text, Distance: c.distance, RerankScore: c.score,
 		}
-		e := excerpt{place: x.place(c.metadata), Section: c.Section, Symbol: c.Symbol, Language: c.fenceLanguage(), Text: c.text, RerankScore: c.score}
 		for _, m := range c.copies {
-			e.AlsoIn = append(e.AlsoIn, x.place(m))
+			shown[i].AlsoIn = append(shown[i].AlsoIn, x.place(m))
 		}
-		block := fmt.Sprintf("\n\n---\n\n### %d\n\n%s", i+1, c.markdown(e.URL))
-		if used += utf8.RuneCountInString(block); i > 0 && used > room {
-			break
-		}
-		text.WriteString(block)
-		shown = append(shown, e)
+		fmt.Fprintf(&text, "\n\n---\n\n### %d\n\n%s", i+1, c.markdown(shown[i].URL))
 	}
-	return text.String() + "\n", shown
+	text.WriteByte('\n')
+	return source.Result{Text: text.String(), Structured: rpc.Marshal(excerpts{shown, notes})}
+}
+
+// nothingFound returns a result that has only notes, which are cut if they have to be.
+func nothingFound(limit int, heading string, notes []string, structured func(notes []string) any) source.Result {
+	result, _ := source.Fit(limit, limit, func(n int) source.Result {
+		var short []string
+		for _, note := range notes {
+			short = append(short, sanitize.OneLine(note, n))
+		}
+		return source.Result{Text: heading + strings.Join(short, "\n"), Structured: rpc.Marshal(structured(short))}
+	})
+	return result
 }
 
 func (c chunk) markdown(link string) string {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
@@ -24,9 +25,10 @@ type readArguments struct {
 	Path      string `json:"path" text:"trim" missing:"must be non-empty; copy it from a search result" doc:"The file's exact path, without #L and line numbers."`
 	StartLine int    `json:"start_line,omitzero" doc:"The first line to read. The default is 1."`
 	Lines     int    `json:"lines,omitzero" doc:"How many lines to read, from 1 to 2000. The default is 200."`
+	Offset    int    `json:"offset,omitzero" min:"0" doc:"Characters to skip, when an earlier result was cut and gave this number."`
 }
 
-func (x *index) readFile(ctx context.Context, _ *source.Call, a readArguments) (source.Result, error) {
+func (x *index) readFile(ctx context.Context, call *source.Call, a readArguments) (source.Result, error) {
 	caller := rpc.CallerOf(ctx)
 	path, first, lines := strings.TrimPrefix(a.Path, "/"), cmp.Or(a.StartLine, 1), cmp.Or(a.Lines, defaultLines)
 	caller.Note(slog.Group("parameters", "source", brief(a.Source), "path", brief(a.Path), "start_line", first, "lines", lines))
@@ -43,21 +45,44 @@ func (x *index) readFile(ctx context.Context, _ *source.Call, a readArguments) (
 	if err != nil {
 		return source.Result{}, fmt.Errorf("reading the indexed file failed: %w", err)
 	}
-	text, shown := x.layOut(chunks)
-	caller.Note(slog.Int("documents_found", len(shown)))
-
-	last := chunks[len(shown)-1]
-	note := "This is the end of the file."
-	switch {
-	case len(shown) < len(chunks):
-		note = fmt.Sprintf("Cut at the limit of 100,000 characters. Read on with start_line %d.", max(int(chunks[len(shown)].StartLine), first+1))
-	case last.ChunkIndex+1 < last.ChunkCount:
-		// A line that is split between chunks has to be asked for again, unless it was in the range.
-		note = fmt.Sprintf("The file goes on. Read on with start_line %d.", max(int(last.EndLine), first+lines))
+	if chunks = skip(chunks, a.Offset); len(chunks) == 0 {
+		return source.Result{}, errors.New("those lines end before offset; leave it out")
 	}
-	notes = append(notes, note)
-	heading := fmt.Sprintf("%s of the file, in order. Neighbours may overlap. %s", plural(len(shown), "indexed excerpt"), strings.Join(notes, " "))
-	return answer(heading+text, "Ask for fewer lines.", excerpts{shown, notes}), nil
+	caller.Note(slog.Int("documents_found", len(chunks)))
+	return x.layOut(call.Limit, chunks, func(n, cutAt int) (string, []string) {
+		note, cut := "This is the end of the file.", "Cut at the limit of "+source.Thousands(call.Limit)+" characters. "
+		switch last := chunks[n-1]; {
+		case n < len(chunks) && cutAt == 0 && a.Offset == 0 && int(chunks[n].StartLine) > first:
+			note = cut + fmt.Sprintf("Read on with start_line %d.", int(chunks[n].StartLine))
+		case n < len(chunks) || cutAt > 0: // within an excerpt or a line, which no start_line can name
+			note = cut + fmt.Sprintf("Read on with the same arguments and offset %d.", a.Offset+cmp.Or(cutAt, lengthOf(chunks[:n])))
+		case last.ChunkIndex+1 < last.ChunkCount:
+			// A line that is split between chunks has to be asked for again, unless it was in the range.
+			note = fmt.Sprintf("The file goes on. Read on with start_line %d.", max(int(last.EndLine), first+lines))
+		}
+		notes := append(slices.Clip(notes), note)
+		return plural(n, "indexed excerpt") + " of the file, in order. Neighbours may overlap. " + strings.Join(notes, " "), notes
+	}), nil
+}
+
+func lengthOf(chunks []chunk) (characters int) {
+	for _, c := range chunks {
+		characters += utf8.RuneCountInString(c.text)
+	}
+	return characters
+}
+
+// skip returns chunks without the first n characters of their texts.
+func skip(chunks []chunk, n int) []chunk {
+	for ; n > 0 && len(chunks) > 0; chunks = chunks[1:] {
+		c := &chunks[0]
+		if skipped := source.Head(c.text, n); len(skipped) < len(c.text) {
+			c.text, c.StartLine = c.text[len(skipped):], c.StartLine+float64(strings.Count(skipped, "\n"))
+			break
+		}
+		n -= utf8.RuneCountInString(c.text)
+	}
+	return chunks
 }
 
 var errNothingThere = errors.New("the file has nothing indexed at those lines; it may end before start_line")

@@ -169,7 +169,7 @@ func TestSearchRefusesBadArguments(t *testing.T) {
 		`{"query":"q","source":"/b@c"}`:  badSource,
 		`{"query":"q","source":"a/b@"}`:  "source branch must be non-empty after @",
 		`{"query":"q","path":"a\nb"}`:    "path must not contain line breaks",
-		`{"query":"q","Source":"a/b"}`:   `unknown argument "Source"; this tool takes query, source, path, contains, limit`,
+		`{"query":"q","Source":"a/b"}`:   `unknown argument "Source"; this tool takes query, source, path, contains, limit, offset`,
 		`{"query":"q","path":"` + strings.Repeat("a", 4097) + `"}`: "path is over the limit of 4,096 bytes",
 	} {
 		if answer := c.Call("search", json.RawMessage(arguments)); !answer.IsError || answer.Text != want {

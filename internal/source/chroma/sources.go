@@ -23,6 +23,7 @@ const emptyCollection = "The collection is empty: nothing has been indexed yet."
 // A list takes a source so that a profile that pins one shows no others.
 type listArguments struct {
 	Source string `json:"source,omitzero" text:"trim" doc:"List only the branches of this owner/repository."`
+	Offset int    `json:"offset,omitzero" min:"0" doc:"How many branches to skip, to continue a list that was cut."`
 }
 
 type sourceList struct {
@@ -35,7 +36,7 @@ type indexedRepository struct {
 	Branches   []string `json:"branches"`
 }
 
-func (x *index) listSources(ctx context.Context, _ *source.Call, a listArguments) (source.Result, error) {
+func (x *index) listSources(ctx context.Context, call *source.Call, a listArguments) (source.Result, error) {
 	rpc.CallerOf(ctx).Note(slog.Group("parameters", "source", brief(a.Source)))
 	within, err := parseScope(a.Source)
 	if err != nil {
@@ -49,22 +50,35 @@ func (x *index) listSources(ctx context.Context, _ *source.Call, a listArguments
 	if err != nil {
 		return source.Result{}, fmt.Errorf("listing the indexed repositories failed: %w", err)
 	}
-	list := sourceList{Sources: []indexedRepository{}}
 	if len(branches) == 0 {
-		list.Notes = s.explainMiss(ctx, filter{scope: within})
-		return answer(strings.Join(list.Notes, "\n"), "", list), nil
+		notes := s.explainMiss(ctx, filter{scope: within})
+		return nothingFound(call.Limit, "", notes, func(notes []string) any { return sourceList{[]indexedRepository{}, notes} }), nil
 	}
-	text := "Indexed repositories and branches. Give one as `source`, or leave out `@branch` for all of a repository's branches.\n"
-	lines := make([]string, len(branches))
+	if a.Offset >= len(branches) {
+		return source.Result{}, fmt.Errorf("offset must be below %d, the number of branches", len(branches))
+	}
+	branches = branches[a.Offset:]
+	result, _ := source.Fit(call.Limit, len(branches), func(n int) source.Result {
+		if n == len(branches) {
+			return renderSources(branches)
+		}
+		return renderSources(branches[:n], source.CutNote(call.Limit, fmt.Sprintf("For the other %d, call again with offset %d.", len(branches)-n, a.Offset+n)))
+	})
+	return result, nil
+}
+
+func renderSources(branches []scope, notes ...string) source.Result {
+	list := sourceList{Notes: notes}
+	lines := []string{"Indexed repositories and branches. Give one as `source`, or leave out `@branch` for all of a repository's branches.\n"}
 	for i, b := range branches {
-		lines[i] = "\n- " + code(b.name())
+		lines = append(lines, "- "+code(b.name()))
 		if i == 0 || b.repository() != branches[i-1].repository() {
 			list.Sources = append(list.Sources, indexedRepository{Repository: b.repository()})
 		}
 		last := &list.Sources[len(list.Sources)-1]
 		last.Branches = append(last.Branches, b.Branch)
 	}
-	return answer(text+strings.Join(lines, ""), "Give source for one repository's branches.", list), nil
+	return source.Result{Text: strings.Join(append([]string{strings.Join(lines, "\n")}, notes...), "\n\n"), Structured: rpc.Marshal(list)}
 }
 
 // cloudPredicates is the most conditions that Chroma Cloud allows in one filter. It

@@ -99,6 +99,7 @@ type searchArgs struct {
 	Query     string  `json:"query" doc:"What the code does or is about, in plain words or identifiers."`
 	TopK      int     `json:"top_k" default:"6" min:"1" max:"20" doc:"The most fragments to return."`
 	Threshold float64 `json:"threshold" default:"0.45" min:"0" max:"1" doc:"The lowest similarity to keep. Lower it to find more."`
+	hosted.Page
 }
 
 func (s *snapshot) query(ctx context.Context, a searchArgs) (matches, error) {
@@ -111,21 +112,17 @@ func (s *snapshot) query(ctx context.Context, a searchArgs) (matches, error) {
 	return reply, err
 }
 
-const (
-	askForLess = "Use a lower top_k or more specific words."
-	checkReady = "check with get_context_info that the snapshot is ready."
-)
+const checkReady = "check with get_context_info that the snapshot is ready."
 
-func (s *snapshot) searchContext(ctx context.Context, _ *source.Call, a searchArgs) (source.Result, error) {
+func (s *snapshot) searchContext(ctx context.Context, call *source.Call, a searchArgs) (source.Result, error) {
 	found, err := s.query(ctx, a)
 	if err != nil {
 		return source.Result{}, err
 	}
-	text := found.render("")
 	if len(found.Results) == 0 {
-		text = "No relevant code fragments found for this query.\n\nTry other words or a lower threshold, and " + checkReady
+		return source.Result{Text: "No relevant code fragments found for this query.\n\nTry other words or a lower threshold, and " + checkReady}, nil
 	}
-	return source.Result{Text: text, Rest: askForLess}, nil
+	return source.Result{Text: a.Show(call.Limit, len(found.Results), func(from, to int) string { return found.render("", from, to) })}, nil
 }
 
 type askArgs struct {
@@ -136,7 +133,7 @@ type askArgs struct {
 // fallbackThreshold is looser than a search's, as a question shares few words with the code.
 const fallbackThreshold = 0.3
 
-func (s *snapshot) askContext(ctx context.Context, _ *source.Call, a askArgs) (source.Result, error) {
+func (s *snapshot) askContext(ctx context.Context, call *source.Call, a askArgs) (source.Result, error) {
 	var reply answer
 	body := map[string]any{"question": a.Question, "topK": a.TopK}
 	err := s.service.Do(ctx, rest.Request{What: "asking about the snapshot", Method: http.MethodPost, URL: s.path + "/chat", Body: body}, &reply)
@@ -162,6 +159,9 @@ func (s *snapshot) askContext(ctx context.Context, _ *source.Call, a askArgs) (s
 		return source.Result{Text: "No relevant code fragments found for this question.\n\n" + noAnswer + " either. Try other words, and " + checkReady}, nil
 	}
 	note := noAnswer + ", so these are the fragments that best match the question."
-	text := hosted.Paragraphs(found.render(hosted.Value(a.Question).Between(` for "`, `"`)), note)
-	return source.Result{Text: text, Rest: note + " " + askForLess}, nil
+	subject := hosted.Value(a.Question).Between(` for "`, `"`)
+	layout := func(n int) string { return hosted.Paragraphs(found.render(subject, 0, n), note) }
+	return source.Result{Text: hosted.Whole(call.Limit, len(found.Results), layout, func(n int) string {
+		return fmt.Sprintf("For the other fragments, call search_context with the question as query, top_k=%d, threshold=%v and offset=%d.", a.TopK, fallbackThreshold, n)
+	})}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/contextflow"
 	"github.com/kontexted/kontexted-mcp/internal/testing/hostedtest"
@@ -131,8 +132,8 @@ func TestSearchIsRetriedAndBounded(t *testing.T) {
 	service.Answer(canned{Status: 429, RetryAfter: "0"}, canned{Status: 503, RetryAfter: "0"},
 		canned{Body: `{"results":[{"content":"` + strings.Repeat("x", 2*source.MaxText) + `"}]}`})
 	got := c.MustCall("search_context", object{"query": "x"}).Text
-	want.Contains(t, got, "x\n```\n\n[Cut at the limit", "top_k")
-	if len(got) > source.MaxText+200 {
+	want.Contains(t, got, "x\n```\n\n[Cut at the limit", "too long to show whole")
+	if len(got) > source.MaxText {
 		t.Errorf("the result has %d characters", len(got))
 	}
 }
@@ -186,4 +187,19 @@ func TestUnusableTokenIsAnImmediateError(t *testing.T) {
 		}
 	}
 	service.Expect()
+}
+
+func TestAnAssistantGetsEveryFragmentWhole(t *testing.T) {
+	user, service := newUser(t, asCoded)
+	var fragments []object
+	var ends []string
+	for i := range 12 {
+		ends = append(ends, fmt.Sprintf("end%d\n```", i))
+		fragments = append(fragments, object{"content": strings.Repeat("é", 4000) + fmt.Sprint("end", i)})
+	}
+	found := canned{Body: string(rpc.Marshal(object{"results": fragments}))}
+	service.Answer(found, found, found, canned{Body: "{}"}, found)
+	c := hostedtest.ConnectAssistant(t, user, "serve", "contextflow")
+	want.Equal(t, "fragments", hostedtest.Matches("end.*\n```", c.ReadAll("search_context", object{"query": "x"})...), ends)
+	want.Contains(t, c.MustCall("ask_context", object{"question": "x"}).Text, "end3\n```\n\nThe service gave no", "top_k=8, threshold=0.3 and offset=4")
 }

@@ -65,11 +65,11 @@ type matches struct {
 	Results []fragment
 }
 
-func (m matches) render(subject string) string {
+func (m matches) render(subject string, from, to int) string {
 	return hosted.Paragraphs(
 		fmt.Sprintf("Found %d relevant fragments%s%s:", len(m.Results), subject, m.milliseconds().Between(" (", "ms)")),
-		hosted.Each("\n\n", m.Results, func(n int, f fragment) string {
-			place := hosted.Join(" ", fmt.Sprintf("### [%d]", n), f.FilePath.Line(), hosted.Wrap("(", f.lines(), ")"))
+		hosted.Each("\n\n", m.Results[from:to], func(n int, f fragment) string {
+			place := hosted.Join(" ", fmt.Sprintf("### [%d]", from+n), f.FilePath.Line(), hosted.Wrap("(", f.lines(), ")"))
 			return hosted.Lines(hosted.Join(" · ", place, f.match(), f.Language.Line()), source.Fence(f.Language.Line(), string(f.Content)))
 		}),
 	)

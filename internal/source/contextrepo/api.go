@@ -70,6 +70,7 @@ type reply[D any] struct {
 	Pagination struct{ Cursor, HasMore value }
 
 	members map[string]json.RawMessage // the whole of it, for structuredContent
+	limit   int                        // of the result that it is rendered into
 }
 
 // next returns the cursor of the following page, or "" on the last one.

@@ -51,9 +51,15 @@ func (r *repo) addChunkTools() {
 		"Within a session, chunks already returned are left out; set newSession to see them again. To find whole items or prompts, use find_items."),
 		newSearcher(r).deepSearch)
 
+	type readArgs struct {
+		chunkRef
+		window
+	}
 	add(r, tool("deep_read", reads, "Read one chunk in full, with its place in the document and the ids of its parent and siblings."),
-		func(a chunkRef) request { return get(a.ChunkID.under("/v1/pd/read"), nil) },
-		renderChunkDetails)
+		func(a readArgs) request { return get(a.ChunkID.under("/v1/pd/read"), nil) },
+		func(a readArgs, got reply[chunkDetails]) string {
+			return a.show(got.limit, got.Data.Content, got.Data.layout)
+		})
 
 	add(r, tool("deep_expand", reads, "Move from a chunk through its document's tree (document, sections, paragraphs) to read what is around it."),
 		func(a expandArgs) request { return post("/v1/pd/expand", a) },
@@ -65,14 +71,22 @@ type passages struct {
 	Meta    struct{ TotalResults value }
 }
 
-func (p passages) render(query string) string {
+// showChunks lays out the chunks that fit, and names the others. To ask again would
+// not do: a search's session leaves out what the service has returned once.
+func showChunks(limit int, chunks []chunk, layout func([]chunk) string) string {
+	return hosted.Whole(limit, len(chunks), func(n int) string { return layout(chunks[:n]) }, func(n int) string {
+		return "Use deep_read to get a chunk in full. Not shown: " + hosted.Each(", ", chunks[n:], func(_ int, c chunk) string { return c.id().Line() }) + "."
+	})
+}
+
+func (p passages) render(query string, shown []chunk) string {
 	if len(p.Results) == 0 {
 		return noResults(query)
 	}
 	return paragraphs(
 		"## Progressive Disclosure Search: "+value(query).Between(`"`, `"`),
 		field("Total Results", cmp.Or(p.Meta.TotalResults, value(strconv.Itoa(len(p.Results))))),
-		hosted.Each("\n\n", p.Results, func(n int, c chunk) string {
+		hosted.Each("\n\n", shown, func(n int, c chunk) string {
 			return lines(fmt.Sprintf("### Result %d", n),
 				bullet("chunkId", c.id()), bullet("Score", twoDecimals(c.Score)), bullet("Level", c.Level), c.document(), bullet("Content", c.Content),
 				bullet("Parent", c.ParentID), bullet("Prev Sibling", c.SiblingIDs.Prev), bullet("Next Sibling", c.SiblingIDs.Next))
@@ -80,15 +94,14 @@ func (p passages) render(query string) string {
 	)
 }
 
-func renderChunkDetails(_ chunkRef, got reply[chunkDetails]) string {
-	c := got.Data
+func (c chunkDetails) layout(content string) string {
 	at, about := c.Hierarchy.Position, c.Metadata
 	section := func(heading string, bullets ...string) string {
 		return hosted.Wrap(heading+"\n", lines(bullets...), "")
 	}
 	return paragraphs(
 		"## Chunk Details",
-		lines(bullet("chunkId", c.id()), bullet("Level", c.Level), bullet("Content", c.Content)),
+		lines(bullet("chunkId", c.id()), bullet("Level", c.Level), bullet("Content", value(content))),
 		section("### Hierarchy", c.Hierarchy.document(), bullet("Section Path", c.Hierarchy.SectionPath)),
 		section("### Position", bullet("Chunk Index", at.ChunkIndex), bullet("Parent Chunk", at.ParentChunkID),
 			bullet("Prev Sibling", at.PrevSiblingID), bullet("Next Sibling", at.NextSiblingID)),
@@ -106,13 +119,15 @@ func renderExpansion(a expandArgs, got reply[expansion]) string {
 	heading := map[string]string{
 		"up": "Parent chunk", "down": "Child chunks", "next": "Next sibling", "previous": "Previous sibling", "surrounding": "Surrounding chunks",
 	}[a.Direction]
-	return paragraphs(
-		"## "+heading,
-		fmt.Sprintf("**Direction:** %s | **Results:** %d", a.Direction, len(chunks)),
-		hosted.Each("\n\n", chunks, func(n int, c chunk) string {
-			return lines(fmt.Sprintf("### Chunk %d", n),
-				bullet("chunkId", c.id()), bullet("Level", c.Level), bullet("Chunk Index", c.ChunkIndex), c.document(),
-				bullet("Parent", c.ParentID), bullet("Content", c.Content))
-		}),
-	)
+	return showChunks(got.limit, chunks, func(shown []chunk) string {
+		return paragraphs(
+			"## "+heading,
+			fmt.Sprintf("**Direction:** %s | **Results:** %d", a.Direction, len(chunks)),
+			hosted.Each("\n\n", shown, func(n int, c chunk) string {
+				return lines(fmt.Sprintf("### Chunk %d", n),
+					bullet("chunkId", c.id()), bullet("Level", c.Level), bullet("Chunk Index", c.ChunkIndex), c.document(),
+					bullet("Parent", c.ParentID), bullet("Content", c.Content))
+			}),
+		)
+	})
 }

@@ -33,8 +33,8 @@ func (r *repo) addCollectionTools() {
 	}
 	add(r, tool("list_collections", reads, "List collections, the named groups of prompts and documents, optionally by keyword or tag. For what is in one, use get_collection."),
 		func(a listArgs) request { return a.request(collections, url.Values{"search": {a.Search}}) },
-		func(_ listArgs, got reply[[]collection]) string {
-			return renderList(collections, "list_collections", got, func(c collection) string {
+		func(a listArgs, got reply[[]collection]) string {
+			return renderList(a.Page, collections, "list_collections", got, func(c collection) string {
 				return row(words(c.icon(), bold(c.Name), c.Description.Between("- ", "")), hosted.Join(" | ", c.ItemCount.Between("Items: ", ""), c.id().Between("ID: ", "")))
 			})
 		})
@@ -97,6 +97,7 @@ type getCollectionArgs struct {
 	collectionRef
 	IncludeItems bool   `json:"includeItems" default:"true" doc:"Whether to list its items."`
 	Cursor       string `json:"cursor,omitzero" doc:"From the previous result, when there were too many items for one."`
+	hosted.Page
 }
 
 type member struct{ ItemID, ItemType, Title value }
@@ -107,7 +108,7 @@ func renderMembers(members []member) string {
 	})
 }
 
-func (r *repo) getCollection(ctx context.Context, _ *source.Call, a getCollectionArgs) (source.Result, error) {
+func (r *repo) getCollection(ctx context.Context, call *source.Call, a getCollectionArgs) (source.Result, error) {
 	got, err := send[collection](ctx, r, get(routeOf(a), nil))
 	if err != nil {
 		return source.Result{}, err
@@ -122,14 +123,14 @@ func (r *repo) getCollection(ctx context.Context, _ *source.Call, a getCollectio
 		return result(text, rest, got.members), nil
 	}
 
-	// Only whole pages are shown, so that the cursor follows the last member in sight.
+	// Only whole pages are gathered, so that the cursor follows the last member in sight.
 	const noteRoom = 2000
-	fits := func(members []member) bool { return len(text)+len(renderMembers(members))+noteRoom <= source.MaxText }
+	fits := func(members []member) bool { return len(text)+len(renderMembers(members))+noteRoom <= call.Limit }
 	members, raw, next, err := gather(ctx, r, routeOf(a)+"/items", a.Cursor, fits)
 	if err != nil {
 		return source.Result{}, err
 	}
-	note := renderMore("get_collection", next)
+	note := renderMore("get_collection", next, a.Page)
 	if count, _ := c.ItemCount.Number(); next == "" && a.Cursor == "" && float64(len(members)) < count {
 		note = fmt.Sprintf("The service returned only %d of this collection's %.0f items. %s", len(members), count, rest)
 	}
@@ -137,6 +138,11 @@ func (r *repo) getCollection(ctx context.Context, _ *source.Call, a getCollectio
 	if note != "" {
 		got.members["note"] = rpc.Marshal(note) // some assistants read only the structured content
 	}
-	text = paragraphs(text, hosted.Wrap(fmt.Sprintf("## Items (%d)\n\n", len(members)), renderMembers(members), ""), note)
-	return result(text, rest, got.members), nil
+	return result(a.Show(call.Limit, len(members), func(from, to int) string {
+		text := paragraphs(text, hosted.Wrap(fmt.Sprintf("## Items (%d)\n\n", len(members)), renderMembers(members[from:to]), ""))
+		if to < len(members) {
+			return text
+		}
+		return paragraphs(text, note)
+	}), rest, got.members), nil
 }

@@ -29,8 +29,8 @@ func (r *repo) addDocumentTools() {
 		func(a listArgs) request {
 			return a.request(documents, url.Values{"collectionId": {a.CollectionID}, "search": {a.Search}})
 		},
-		func(_ listArgs, got reply[[]document]) string {
-			return renderList(documents, "list_documents", got, func(d document) string {
+		func(a listArgs, got reply[[]document]) string {
+			return renderList(a.Page, documents, "list_documents", got, func(d document) string {
 				return row(bold(d.Title), hosted.Join(" | ", d.Status.Between("Status: ", ""), "Type: "+cmp.Or(d.SourceType, "text").Line(), d.id().Between("ID: ", "")))
 			})
 		})
@@ -41,7 +41,9 @@ func (r *repo) addDocumentTools() {
 	}
 	add(r, tool("get_document", reads, "Read one whole document. For only the relevant passages of a long one, use deep_search with its documentId."),
 		func(a getArgs) request { return get(routeOf(a), nil) },
-		func(a getArgs, got reply[document]) string { return a.show(got.Data.Content, got.Data.layout) })
+		func(a getArgs, got reply[document]) string {
+			return a.show(got.limit, got.Data.Content, got.Data.layout)
+		})
 
 	type createArgs struct {
 		Title   string  `json:"title" doc:"A short name."`
@@ -65,7 +67,11 @@ func (r *repo) addDocumentTools() {
 		func(a updateArgs, got reply[record]) string { return renderUpdated(documents, got.Data, a.changes) })
 
 	addDelete[documentRef](r, "delete_document", "Delete a document and its whole version history. This cannot be undone; to only take it out of a collection, use remove_from_collection.")
-	addVersions[documentRef](r, "get_document_versions", "List a document's versions, newest first, with the ids that restore_document_version takes.")
+	type versionsArgs struct {
+		documentRef
+		hosted.Page
+	}
+	addVersions[versionsArgs](r, "get_document_versions", "List a document's versions, newest first, with the ids that restore_document_version takes.")
 
 	type restoreArgs struct {
 		documentRef

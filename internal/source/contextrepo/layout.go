@@ -61,19 +61,28 @@ type window struct {
 	Offset int `json:"offset,omitzero" min:"0" doc:"Characters of content to skip, when an earlier result was cut and gave this number."`
 }
 
-// show lays out as much of content as fits in one result, and says how to go on.
-func (w window) show(content value, layout func(part string) string) string {
-	const noteRoom = 500
+// show lays out as much of content as fits in limit, and says how to go on.
+func (w window) show(limit int, content value, layout func(part string) string) string {
 	total := utf8.RuneCountInString(string(content))
 	if w.Offset > 0 && w.Offset >= total {
 		return paragraphs(layout(""), fmt.Sprintf("[The content has only %d characters, so there is nothing at offset %d.]", total, w.Offset))
 	}
 	remaining := string(content[len(source.Head(string(content), w.Offset)):])
-	if whole := layout(remaining); utf8.RuneCountInString(whole) <= source.MaxText {
+	if whole := layout(remaining); source.Fits(whole, limit) {
 		return whole
 	}
-	room := max(1, source.MaxText-noteRoom-utf8.RuneCountInString(layout("")))
-	return paragraphs(source.Closed(layout(source.Head(remaining, room))), fmt.Sprintf(
-		"[Cut at the limit of 100,000 characters; the content has %d. Call again with offset=%d for the rest, and never save this part as the whole.]",
-		total, w.Offset+room))
+	if details := layout(""); !source.Fits(details, limit/2) { // they would crowd out the content
+		layout = func(part string) string {
+			return paragraphs(source.Closed(source.Head(details, limit/4)+"..."), "## Content", source.Fence("", part))
+		}
+	}
+	result, _ := source.Fit(limit, min(total-w.Offset, limit), func(n int) source.Result {
+		part := source.Closed(layout(source.Head(remaining, n)))
+		if w.Offset+n == total {
+			return source.Result{Text: part}
+		}
+		return source.Result{Text: paragraphs(part, source.CutNote(limit, fmt.Sprintf(
+			"The content has %d. Call again with offset=%d for the rest, and never save this part as the whole.", total, w.Offset+n)))}
+	})
+	return result.Text
 }

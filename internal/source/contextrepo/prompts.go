@@ -28,8 +28,8 @@ func (r *repo) addPromptTools() {
 	}
 	add(r, tool("search_prompts", reads, "List saved prompts, optionally by keyword or tag: titles, descriptions and ids, without content. To search by meaning, use find_items."),
 		func(a searchArgs) request { return a.request(prompts, url.Values{"q": {a.Search}}) },
-		func(_ searchArgs, got reply[[]prompt]) string {
-			return renderList(prompts, "search_prompts", got, func(p prompt) string {
+		func(a searchArgs, got reply[[]prompt]) string {
+			return renderList(a.Page, prompts, "search_prompts", got, func(p prompt) string {
 				return row(words(bold(p.Title), p.CurrentVersion.Between("(v", ")")), p.Description.Line(), p.id().Between("ID: ", ""))
 			})
 		})
@@ -40,7 +40,9 @@ func (r *repo) addPromptTools() {
 	}
 	add(r, tool("read_prompt", reads, "Read one prompt's full content, tags and variables."),
 		func(a readArgs) request { return get(routeOf(a), nil) },
-		func(a readArgs, got reply[prompt]) string { return a.show(got.Data.Content, got.Data.layout) })
+		func(a readArgs, got reply[prompt]) string {
+			return a.show(got.limit, got.Data.Content, got.Data.layout)
+		})
 
 	type createArgs struct {
 		Title       string  `json:"title" doc:"A short name."`
@@ -73,7 +75,11 @@ func (r *repo) addPromptTools() {
 		func(a updateArgs, got reply[record]) string { return renderUpdated(prompts, got.Data, a.changes) })
 
 	addDelete[promptRef](r, "delete_prompt", "Delete a prompt and its whole version history. This cannot be undone.")
-	addVersions[promptRef](r, "get_prompt_versions", "List a prompt's versions, newest first, with the ids that restore_prompt_version takes.")
+	type versionsArgs struct {
+		promptRef
+		hosted.Page
+	}
+	addVersions[versionsArgs](r, "get_prompt_versions", "List a prompt's versions, newest first, with the ids that restore_prompt_version takes.")
 
 	type restoreArgs struct {
 		promptRef

@@ -80,6 +80,7 @@ type listing struct {
 	Limit int `json:"limit,omitzero" min:"1" max:"100" doc:"Rows per page; 20 by default."`
 	tagged
 	Cursor string `json:"cursor,omitzero" doc:"From the previous page. Keep the other arguments the same."`
+	hosted.Page
 }
 
 func (l listing) request(kind noun, query url.Values) request {
@@ -90,20 +91,30 @@ func (l listing) request(kind noun, query url.Values) request {
 	return get(kind.route(), query)
 }
 
-func renderList[T any](kind noun, toolName string, page reply[[]T], render func(T) string) string {
+func renderList[T any](part hosted.Page, kind noun, toolName string, page reply[[]T], render func(T) string) string {
 	heading := fmt.Sprintf("Found %d %s:", len(page.Data), kind.plural())
 	if len(page.Data) == 0 {
 		heading = fmt.Sprintf("No %s found.", kind.plural())
 	}
-	rows := hosted.Each("\n\n", page.Data, func(_ int, item T) string { return render(item) })
+	more := renderMore(toolName, page.next(), part)
 	if page.Pagination.HasMore == "true" && page.next() == "" {
-		return paragraphs(heading, rows, "More are available, but the service gave no cursor: raise the limit or narrow the search.")
+		more = "More are available, but the service gave no cursor: raise the limit or narrow the search."
 	}
-	return paragraphs(heading, rows, renderMore(toolName, page.next()))
+	return part.Show(page.limit, len(page.Data), func(from, to int) string {
+		text := paragraphs(heading, hosted.Each("\n\n", page.Data[from:to], func(_ int, item T) string { return render(item) }))
+		if to < len(page.Data) { // the cursor would skip the rows that were cut
+			return text
+		}
+		return paragraphs(text, more)
+	})
 }
 
-func renderMore(toolName, cursor string) string {
-	return hosted.Wrap("More are available: call "+toolName+` again with the same arguments and cursor="`, cursor, `".`)
+func renderMore(toolName, cursor string, part hosted.Page) string {
+	arguments := "the same arguments"
+	if part.Offset > 0 {
+		arguments += ", no offset,"
+	}
+	return hosted.Wrap("More are available: call "+toolName+" again with "+arguments+` and cursor="`, cursor, `".`)
 }
 
 func renderCreated(kind noun, r record) string {
@@ -145,24 +156,30 @@ type version struct {
 	Version, UserName, ChangeLog value
 }
 
-func addVersions[A ref](r *repo, name, description string) {
+// A pagedRef names a record, and a part of a list that belongs to it.
+type pagedRef interface {
+	ref
+	Show(limit, total int, layout func(from, to int) string) string
+}
+
+func addVersions[A pagedRef](r *repo, name, description string) {
 	add(r, tool(name, reads, description),
 		func(args A) request { return get(routeOf(args)+"/versions", nil) },
-		func(_ A, got reply[[]version]) string {
-			if text := renderVersions(got.Data, source.MaxText); source.Head(text, source.MaxText) == text {
-				return text
+		func(args A, got reply[[]version]) string {
+			total, preview := len(got.Data), got.limit
+			if !source.Fits(renderVersions(got.Data, 0, total, preview), got.limit) {
+				preview = max(80, got.limit/2/total) // the previews give way first, to keep more ids in sight
 			}
-			// The list has no pages, so the previews give way to keep every id in sight.
-			return renderVersions(got.Data, source.MaxText/2/len(got.Data))
+			return args.Show(got.limit, total, func(from, to int) string { return renderVersions(got.Data, from, to, preview) })
 		})
 }
 
-func renderVersions(versions []version, previewLength int) string {
+func renderVersions(versions []version, from, to, previewLength int) string {
 	return paragraphs(
 		fmt.Sprintf("## Version History (%d versions)", len(versions)),
-		hosted.Each("\n\n", versions, func(n int, v version) string {
+		hosted.Each("\n\n", versions[from:to], func(n int, v version) string {
 			heading := words("### Version", v.Version.Line())
-			if n == 1 {
+			if from+n == 1 {
 				heading += " (Latest Snapshot)"
 			}
 			return lines(heading, bullet("ID", v.id()), bullet("Title", v.Title), bullet("Changed by", v.UserName),

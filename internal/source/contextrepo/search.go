@@ -14,6 +14,7 @@ type findArgs struct {
 	Type     string `json:"type,omitzero" enum:"prompts,documents,collections,all" doc:"Which items to search; all by default."`
 	Semantic bool   `json:"semantic" default:"true" doc:"Match by meaning. Set false to match exact words in titles, descriptions and document text."`
 	tagged
+	hosted.Page
 }
 
 type hit struct {
@@ -66,23 +67,32 @@ func noResults(query string) string {
 }
 
 func renderHits(a findArgs, got reply[hits]) string {
+	total := len(got.Data.Prompts) + len(got.Data.Documents) + len(got.Data.Collections)
+	return a.Show(got.limit, total, func(from, to int) string { return got.Data.render(a, from, to) })
+}
+
+// render shows a range of the hits, which are counted through all three groups.
+func (all hits) render(a findArgs, from, to int) string {
 	group := func(title string, found []hit, render func(hit) string) string {
-		rows := hosted.Each("\n", found, func(_ int, h hit) string { return render(h) })
+		within := func(i int) int { return min(max(i, 0), len(found)) }
+		shown := found[within(from):within(to)]
+		from, to = from-len(found), to-len(found)
+		rows := hosted.Each("\n", shown, func(_ int, h hit) string { return render(h) })
 		return hosted.Wrap(fmt.Sprintf("### %s (%d)\n", title, len(found)), rows, "")
 	}
 	score := func(h hit) string { return twoDecimals(h.Score).Between("score: ", "") }
 	groups := paragraphs(
-		group("Prompts", got.Data.Prompts, func(h hit) string {
+		group("Prompts", all.Prompts, func(h hit) string {
 			return row(words(bold(h.Title), aside(h.labelledID(h.PromptID), score(h)), shorten(h.Description, 100).Between("- ", "")))
 		}),
-		group("Documents", got.Data.Documents, func(h hit) string {
+		group("Documents", all.Documents, func(h hit) string {
 			title := words(bold(h.Title), aside(h.labelledID(h.DocumentID), h.ChunkID.Between("chunkId: ", ""), score(h)))
 			if !a.Semantic {
 				title = words(title, aside(h.Status.Line()))
 			}
 			return row(title, h.Highlight.Between("> ", ""))
 		}),
-		group("Collections", got.Data.Collections, func(h hit) string {
+		group("Collections", all.Collections, func(h hit) string {
 			if !a.Semantic {
 				return row(words(bold(h.Name), aside(h.labelledID(h.CollectionID)), h.Description.Between("- ", "")))
 			}

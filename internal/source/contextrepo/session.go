@@ -54,7 +54,7 @@ func (s *searcher) deepSearch(ctx context.Context, call *source.Call, a deepSear
 	case a.SessionID != "" && a.NewSession:
 		return source.Result{}, errors.New("give sessionId to continue a session or newSession to start one, not both")
 	case a.SessionID != "":
-		res, err := s.search(ctx, a.deepQuery, value(a.SessionID), passItOn)
+		res, err := s.search(ctx, call.Limit, a.deepQuery, value(a.SessionID), passItOn)
 		if mayBeExpired(err) {
 			err = fmt.Errorf("%w. If the session has expired, leave sessionId out and set newSession", err)
 		}
@@ -62,9 +62,9 @@ func (s *searcher) deepSearch(ctx context.Context, call *source.Call, a deepSear
 	case rpc.CallerOf(ctx) == nil:
 		return s.searchInKept(ctx, call, a)
 	case a.NewSession:
-		return s.search(ctx, a.deepQuery, s.start(ctx).SessionID, passItOn)
+		return s.search(ctx, call.Limit, a.deepQuery, s.start(ctx).SessionID, passItOn)
 	}
-	return s.search(ctx, a.deepQuery, "", "")
+	return s.search(ctx, call.Limit, a.deepQuery, "", "")
 }
 
 // How a result says that its session goes on.
@@ -73,7 +73,7 @@ const (
 	automatic = "later searches leave out the chunks already returned"
 )
 
-func (s *searcher) searchInKept(ctx context.Context, _ *source.Call, a deepSearchArgs) (source.Result, error) {
+func (s *searcher) searchInKept(ctx context.Context, call *source.Call, a deepSearchArgs) (source.Result, error) {
 	if err := s.starting.Acquire(ctx, 1); err != nil {
 		return source.Result{}, err
 	}
@@ -85,13 +85,13 @@ func (s *searcher) searchInKept(ctx context.Context, _ *source.Call, a deepSearc
 	}
 	s.starting.Release(1)
 
-	res, err := s.search(ctx, a.deepQuery, kept.SessionID, automatic)
+	res, err := s.search(ctx, call.Limit, a.deepQuery, kept.SessionID, automatic)
 	if isNew || !mayBeExpired(err) {
 		return res, err
 	}
 	// The session was to blame only if the same search works in another.
 	fresh := s.start(ctx)
-	if res, err = s.search(ctx, a.deepQuery, fresh.SessionID, automatic); err == nil {
+	if res, err = s.search(ctx, call.Limit, a.deepQuery, fresh.SessionID, automatic); err == nil {
 		s.kept.CompareAndSwap(kept, fresh)
 	}
 	return res, err
@@ -116,7 +116,7 @@ func (s *searcher) start(ctx context.Context) *session {
 	return &got.Data
 }
 
-func (s *searcher) search(ctx context.Context, query deepQuery, sessionID value, effect string) (source.Result, error) {
+func (s *searcher) search(ctx context.Context, limit int, query deepQuery, sessionID value, effect string) (source.Result, error) {
 	query.SessionID = string(sessionID)
 	got, err := send[passages](ctx, s.repo, post("/v1/pd/search", query))
 	if err != nil {
@@ -126,5 +126,6 @@ func (s *searcher) search(ctx context.Context, query deepQuery, sessionID value,
 	if sessionID != "" {
 		got.members["sessionId"] = rpc.Marshal(sessionID)
 	}
-	return result(paragraphs(got.Data.render(query.Query), note), words("Use a lower limit.", note), got.members), nil
+	text := showChunks(limit, got.Data.Results, func(shown []chunk) string { return paragraphs(got.Data.render(query.Query, shown), note) })
+	return result(text, "", got.members), nil
 }

@@ -18,18 +18,19 @@ func tool(name string, effect source.Effect, description string) source.Tool {
 // add serves a tool that is one request, made from its arguments, and a rendering
 // of the reply. source.Add says how A declares the arguments.
 func add[A, D any](r *repo, t source.Tool, ask func(A) request, render func(A, reply[D]) string) {
-	source.Add(r.tools, t, func(ctx context.Context, _ *source.Call, args A) (source.Result, error) {
+	source.Add(r.tools, t, func(ctx context.Context, call *source.Call, args A) (source.Result, error) {
 		req := ask(args)
 		req.write = t.Effect != reads
 		got, err := send[D](ctx, r, req)
 		if err != nil {
 			return source.Result{}, err
 		}
+		got.limit = call.Limit
 		return result(render(args, got), askForLess, got.members), nil
 	})
 }
 
-const askForLess = "Ask for less at once: a lower limit or count, a narrower search, or a document in parts with get_document."
+const askForLess = "Ask for less at once, such as with a narrower question."
 
 // result returns text, with the REST body as structured content.
 func result(text, rest string, body map[string]json.RawMessage) source.Result {

@@ -199,5 +199,5 @@ func TestLongContentComesInParts(t *testing.T) {
 
 	f.Edit(func() { f.update(f.find("documents", "d1"), object{"content": content}) })
 	want.Contains(t, c.MustCall("get_document_versions", object{"documentId": "d1"}).Text, "### Version 2 (Latest", "### Version 1\n- **ID:** v", "é...\n````")
-	want.Contains(t, c.MustCall("deep_read", object{"chunkId": "d1-0"}).Text, "é\n````\n\n[Cut at the limit")
+	want.Contains(t, c.MustCall("deep_read", object{"chunkId": "d1-0"}).Text, "é\n````\n\n", "[Cut at the limit", "offset=")
 }

@@ -1,0 +1,83 @@
+package contextrepo_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/hostedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
+)
+
+func TestAnAssistantCanReadEveryListToItsEnd(t *testing.T) {
+	user, f := newUser(t)
+	marks := func(prefix string, n int) (all []string) {
+		for i := range n {
+			all = append(all, fmt.Sprintf("<%s%03d>", prefix, i))
+		}
+		return all
+	}
+	padding := strings.Repeat(" é", 150)
+	f.Edit(func() {
+		for _, kind := range []string{"prompts", "documents", "collections"} {
+			for _, mark := range marks(kind[:1], 130) {
+				f.create(kind, object{"title": mark + padding, "name": mark + padding, "content": "text"})
+			}
+		}
+		for _, mark := range marks("m", 130) {
+			f.members["c1"] = append(f.members["c1"], object{"itemId": "d1", "title": mark + padding})
+		}
+		for _, mark := range slices.Backward(marks("v", 130)) {
+			f.update(f.find("documents", "d1"), object{"content": mark + padding})
+		}
+	})
+	c := hostedtest.ConnectAssistant(t, user, "serve", "context-repo")
+	for _, tt := range []struct {
+		tool      string
+		arguments object
+		prefixes  string
+	}{
+		{"search_prompts", object{"limit": 100}, "p"},
+		{"list_documents", object{"limit": 100}, "d"},
+		{"list_collections", object{"limit": 100}, "c"},
+		{"find_items", object{"query": "é"}, "pdc"},
+		{"get_collection", object{"collectionId": "c1"}, "m"},
+		{"get_document_versions", object{"documentId": "d1"}, "v"},
+	} {
+		var all []string
+		for _, prefix := range tt.prefixes {
+			all = append(all, marks(string(prefix), 130)...)
+		}
+		want.Equal(t, tt.tool, hostedtest.Matches(`<[`+tt.prefixes+`]\d+>`, c.ReadAll(tt.tool, tt.arguments)...), all)
+	}
+}
+
+func TestAnAssistantCanReadAllOfALongText(t *testing.T) {
+	user, f := newUser(t)
+	content := strings.Repeat("é", 50_000)
+	f.Edit(func() {
+		f.create("prompts", object{"title": "Long", "description": strings.Repeat("x", 30_000), "content": content})
+		f.create("documents", object{"title": "Long", "content": content})
+	})
+	c := hostedtest.ConnectAssistant(t, user, "serve", "context-repo")
+	for tool, arguments := range map[string]object{"read_prompt": {"promptId": "p1"}, "get_document": {"documentId": "d1"}, "deep_read": {"chunkId": "d1-0"}} {
+		want.Equal(t, tool, len(strings.Join(hostedtest.Matches("é+", c.ReadAll(tool, arguments)...), "")), len(content))
+	}
+}
+
+func TestChunksThatDoNotFitAreNamed(t *testing.T) {
+	user, f := newUser(t)
+	f.Edit(func() {
+		f.create("documents", object{"title": "Long", "content": strings.Repeat(strings.Repeat("é", 8000)+"end\n\n", 3)})
+	})
+	c := hostedtest.ConnectAssistant(t, user, "serve", "context-repo")
+	for _, answer := range []clitest.Message{
+		c.MustCall("deep_search", object{"query": "é"}),
+		c.MustCall("deep_expand", object{"chunkId": "d1-1", "direction": "surrounding"}),
+	} {
+		want.Equal(t, "whole chunks", len(hostedtest.Matches("éend", answer)), 2)
+		want.Contains(t, answer.Text, "Use deep_read to get a chunk in full. Not shown: d1-2.]")
+	}
+}
