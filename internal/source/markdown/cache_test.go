@@ -11,6 +11,7 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/need"
 )
 
 func answerWith(status int) gittest.Interceptor {
@@ -220,6 +221,7 @@ func TestSettingsThatCannotWork(t *testing.T) {
 		}
 	}
 	contains(t, u.Run("login", "markdown", "--alias", "x").Stderr, "needs --repository or --dir")
+	need.Git(t)
 	contains(t, u.Run("login", "markdown", "--alias", "x", "--repository", ".").Stderr, "serve any folder with --dir")
 	contains(t, u.RunWithStdin(token, "login", "markdown", "--alias", "x", "--any-repository", "--with-token").Stderr, "--with-token needs --repository")
 }

@@ -90,7 +90,8 @@ type codePage struct {
 }
 
 // search answers with GitHub's code search, or gives the reason why a clone must.
-func (g *gitHub) search(ctx context.Context, t target, args searchArgs) (result *searchResult, reason string, err error) {
+func (g *gitHub) search(ctx context.Context, c *call, args searchArgs) (result *searchResult, reason string, err error) {
+	t := c.target
 	// Inside quotes a term cannot add a qualifier of its own.
 	query := `"` + args.Term + `" repo:` + g.nameOf(t.remote) + " extension:md"
 	switch {
@@ -109,10 +110,13 @@ func (g *gitHub) search(ctx context.Context, t target, args searchArgs) (result 
 
 	result = &searchResult{origin: origin{t.remote.URL, branch, commit}, Term: args.Term, Results: []fileMatch{}}
 	result.add("From GitHub's code search, which finds whole words in .md files under 384 KB, counts files rather than lines, and can lag behind the commit.")
-	err = g.collect(ctx, t.remote, query, args, result)
+	err = g.collect(ctx, c, query, args, result)
 	if failed, ok := errors.AsType[*rest.StatusError](err); ok {
 		if isRateLimit(failed) {
 			return nil, "its rate limit was reached", nil
+		}
+		if failed.Status >= http.StatusInternalServerError {
+			return nil, fmt.Sprint("that failed with status ", failed.Status), nil
 		}
 		err = fmt.Errorf("GitHub API error: %d %s", failed.Status, failed.Body)
 	}
@@ -124,7 +128,8 @@ func (g *gitHub) search(ctx context.Context, t target, args searchArgs) (result 
 
 // collect fills result. It reads no page that it can do without: GitHub allows ten
 // requests a minute, and the next one costs a clone.
-func (g *gitHub) collect(ctx context.Context, remote gitrepo.Remote, query string, args searchArgs, result *searchResult) error {
+func (g *gitHub) collect(ctx context.Context, c *call, query string, args searchArgs, result *searchResult) error {
+	remote := c.target.remote
 	req := rest.Request{What: "GitHub code search", Method: http.MethodGet, Header: http.Header{
 		"Authorization": {"token " + gitrepo.BareToken(remote.Token)},
 		"Accept":        {"application/vnd.github.v3.text-match+json"},
@@ -132,13 +137,13 @@ func (g *gitHub) collect(ctx context.Context, remote gitrepo.Remote, query strin
 	// With a filter, only reading every page gives the total and the offset.
 	wanted, filtered, first := files.Filter(args.Filter), args.Filter != "", 1
 	if !filtered {
-		first = min(int(args.Offset)/gitHubPageSize+1, gitHubPages)
+		first = min(args.Offset/gitHubPageSize+1, gitHubPages)
 	}
 	read := (first - 1) * gitHubPageSize // of all files
 	passed := read                       // of those wanted
 	var page codePage
 	var full, incomplete bool
-	space, shown := roomIn(result), map[string]bool{}
+	space, shown := c.roomIn(result), map[string]bool{}
 	for number := first; number <= gitHubPages; number++ {
 		page = codePage{}
 		req.URL = fmt.Sprintf("%s/search/code?q=%s&per_page=%d&page=%d", g.api, url.QueryEscape(query), gitHubPageSize, number)
@@ -150,19 +155,20 @@ func (g *gitHub) collect(ctx context.Context, remote gitrepo.Remote, query strin
 			if !wanted(item.Path) || shown[item.Path] {
 				continue
 			}
-			if passed++; passed <= int(args.Offset) || full {
+			if passed++; passed <= args.Offset || full {
 				continue
 			}
 			file := fileMatch{Path: item.Path, Repository: remote.URL, URL: item.URL}
 			for _, match := range item.TextMatches[:min(len(item.TextMatches), 5)] {
-				file.Fragments = append(file.Fragments, shorten(files.Line{Text: match.Fragment}))
+				file.Fragments = append(file.Fragments, shorten(files.Line{Text: match.Fragment}, c.lineWidth()/2))
 			}
-			frame := `    {|      "file_path": "",|      "repository": "",|      "url": "",|      "fragments": [|      ]|    },|` +
-				strings.Repeat(`        "",|`, len(file.Fragments))
-			if full = !space.take(frame, append([]string{file.Path, file.Repository, file.URL}, file.Fragments...)...); !full {
-				result.Results, shown[file.Path] = append(result.Results, file), true
-				full = len(result.Results) == int(args.Limit)
+			if full = !space.takeItem(file); full && len(result.Results) == 0 {
+				file.Fragments = nil // a result must get further than the one before
+			} else if full {
+				continue
 			}
+			result.Results, shown[file.Path] = append(result.Results, file), true
+			full = full || len(result.Results) == args.Limit
 		}
 		read, incomplete = read+len(page.Items), incomplete || page.Incomplete
 		if read >= page.Total || len(page.Items) == 0 || full && !filtered {
@@ -174,7 +180,7 @@ func (g *gitHub) collect(ctx context.Context, remote gitrepo.Remote, query strin
 		result.TotalFiles = passed
 	}
 	result.TotalMatches = result.TotalFiles
-	if next := int(args.Offset) + len(result.Results); full && next < min(result.TotalFiles, gitHubMaxFiles) {
+	if next := args.Offset + len(result.Results); full && next < min(result.TotalFiles, gitHubMaxFiles) {
 		result.cut("%d of %d files are shown. For the rest, call again with offset %d.", len(result.Results), result.TotalFiles, next)
 	}
 	if page.Total > gitHubMaxFiles {

@@ -49,6 +49,12 @@ func (s *codeSearch) next(failure gittest.Interceptor) (queries []string) {
 	return queries
 }
 
+// findNothing answers as GitHub does for a fork, which it does not index.
+func findNothing(w http.ResponseWriter, _ *http.Request) bool {
+	fmt.Fprint(w, `{"total_count":0,"items":[]}`)
+	return true
+}
+
 func TestGitHubCodeSearch(t *testing.T) {
 	server, u, fake := gittest.NewServer(t, httptest.NewServer, token), newUser(t), &codeSearch{files: 250}
 	repo, url := server.Add("acme/docs.git", handbook)
@@ -68,6 +74,7 @@ func TestGitHubCodeSearch(t *testing.T) {
 	equal(t, "with a limit", []any{len(found.Results), found.Results[0].Path, found.TotalMatches, len(fake.next(nil))}, []any{2, "1/1.md", 250, 1})
 	contains(t, found.Note, "offset 3")
 	equal(t, "with a filter", call(t, c, search, args{"search_term": "api", "limit": 2, "path_filter": "0/"}).TotalMatches, 125)
+	fake.next(findNothing)
 	contains(t, u.MustRun(append([]string{"login", "markdown", "--alias", "large"}, flags...)...).Stderr, "GitHub code search")
 	equal(t, "copies", copies(t, u), 0)
 
@@ -96,6 +103,12 @@ func TestGitHubCodeSearch(t *testing.T) {
 		found = call(t, c, search, args{"search_term": "api"})
 		equal(t, "lines from the clone", found.TotalMatches, 3)
 		contains(t, found.Note, "rate limit")
+	}
+	for reason, answer := range map[string]gittest.Interceptor{"status 502": answerWith(http.StatusBadGateway), "found nothing": findNothing} {
+		fake.next(answer)
+		found = call(t, c, search, args{"search_term": "api"})
+		equal(t, "lines from the clone", found.TotalMatches, 3)
+		contains(t, found.Note, reason)
 	}
 	fake.next(answerWith(http.StatusUnprocessableEntity))
 	refused(t, c, search, args{"search_term": "api"}, "Error: GitHub API error: 422")

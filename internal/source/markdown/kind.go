@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -28,9 +29,10 @@ var Kind = source.Kind{
 	Example: "--repository git@github.com:acme/handbook.git",
 	Settings: []source.Setting{
 		{Name: "dir", Type: source.Path, Usage: "serve the Markdown files in this folder, without git"},
+		{Name: "no-ignore", Type: source.Bool, Usage: "with --dir, also list and search ignored files, such as those in .gitignore and .trash"},
 		{Name: "repository", Vars: []string{repositoryVar}, Usage: "the git repository: an https or ssh address, or a local path"},
 		{Name: "branch", Usage: "the branch or tag; if not given, main, or else the remote's default"},
-		{Name: "token", Vars: tokenVars, Secret: true, NoFlag: true, Token: true,
+		{Name: "token", Vars: tokenVars, Secret: true, NoFlag: true, Token: true, SentTo: []string{"repository", "github-api-url"},
 			Usage: "a token, or USER:PASSWORD, sent only to the repository's host"},
 		{Name: "refresh-interval", Type: source.Duration, Default: "1m", Usage: "how long the cached copy is served before the remote is checked again"},
 		{Name: "any-repository", Type: source.Bool, Usage: "let calls name other repositories, from a stored profile or beside --dir"},
@@ -92,18 +94,20 @@ func open(cfg source.Config) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return source.SDK(lib.server(cfg.Version), lib.prove), nil
+	return lib.server(cfg), nil
 }
 
 func newLibrary(cfg source.Config) (*library, error) {
 	values := cfg.Values
 	lib := &library{
-		dir:    values["dir"],
-		branch: values["branch"],
-		maxAge: values.Duration("refresh-interval"),
-		cache:  gitrepo.Cache{Dir: cfg.CacheDir},
-		log:    cfg.Log,
+		dir:      values["dir"],
+		noIgnore: values.Bool("no-ignore"),
+		branch:   values["branch"],
+		maxAge:   values.Duration("refresh-interval"),
+		cache:    gitrepo.Cache{Dir: cfg.CacheDir},
+		log:      cfg.Log,
 	}
+	lib.folder = sync.OnceValue(lib.folderShelf)
 	lib.held = (cfg.Stored || lib.dir != "") && !values.Bool("any-repository")
 	if err := gitrepo.CheckBranch(lib.branch); err != nil {
 		return nil, fmt.Errorf("--branch %w", err)
@@ -155,13 +159,13 @@ func (l *library) prove(ctx context.Context) (found string, err error) {
 		return "git, and no default repository", gitrepo.Installed()
 	}
 	// A login makes the first clone. Only a warning reaches the terminal without --debug.
-	c := &call{progress: atMostEvery(2*time.Second, func(message string) { l.log.Warn(message) }), strict: true}
+	c := &call{limit: source.MaxText, progress: atMostEvery(2*time.Second, func(message string) { l.log.Warn(message) }), strict: true}
 	if c.target, err = l.choose(place{}); err != nil {
 		return "", err
 	}
 	if l.github.canSearch(c.target.remote) {
 		// The repository may be too large to clone.
-		result, _, err := l.github.search(ctx, c.target, searchArgs{Term: "readme", Limit: 1})
+		result, _, err := l.github.search(ctx, c, searchArgs{Term: "readme", Limit: 1})
 		if err != nil {
 			return "", err
 		}
@@ -186,6 +190,9 @@ func forget(cfg source.Config) error {
 	cache := gitrepo.Cache{Dir: cfg.CacheDir}
 	if cfg.Values.Bool("any-repository") {
 		return cache.ForgetAll(ctx) // any of them may be this profile's
+	}
+	if dir := cfg.Values["dir"]; dir != "" {
+		return cache.Forget(ctx, folderAddress(dir))
 	}
 	if cfg.Values["repository"] == "" {
 		return nil

@@ -3,9 +3,9 @@ package markdown
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -13,40 +13,36 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/kontexted/kontexted-mcp/internal/search"
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/files"
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gitrepo"
-	"github.com/kontexted/kontexted-mcp/internal/source/markdown/rank"
 )
 
-// maxShelves is how many folders and branches are kept in memory.
+// maxShelves is how many branches are kept in memory.
 const maxShelves = 4
 
 // A library is the opened source.
 type library struct {
-	dir    string
-	own    gitrepo.Remote // the configured repository, if any
-	branch string
-	held   bool // calls may name nothing else
-	maxAge time.Duration
-	cache  gitrepo.Cache
-	github *gitHub
-	log    *slog.Logger
+	dir      string
+	noIgnore bool
+	folder   func() *shelf  // of dir, made at its first use
+	own      gitrepo.Remote // the configured repository, if any
+	branch   string
+	held     bool // calls may name nothing else
+	maxAge   time.Duration
+	cache    gitrepo.Cache
+	github   *gitHub
+	log      *slog.Logger
 
 	mu      sync.Mutex
 	shelves []*shelf // the last used first
 }
 
-// A call is one use of a tool.
-type call struct {
-	target   target
-	progress func(message string)
-	strict   bool // no cached answer will do
-}
-
 // A shelf is what is in memory of the folder, or of one branch. When that changes,
 // only the files that differ are read and indexed again.
 type shelf struct {
-	dir string
+	dir  string
+	kept bool // on disk, for other processes
 
 	mu     sync.Mutex
 	commit string
@@ -57,19 +53,41 @@ type shelf struct {
 	docs     []files.Doc
 	problems []files.Problem
 
-	ranking *semaphore.Weighted
-	indexed *files.Tree
-	index   rank.Index
+	index *search.Index
 }
 
-func newShelf(dir string) *shelf {
-	return &shelf{dir: dir, loading: semaphore.NewWeighted(1), ranking: semaphore.NewWeighted(1)}
+// Beside git's own files, a cached copy has these, which go when it does. A folder has
+// a place in the cache too, with one index for each setting of --no-ignore.
+const (
+	listingFile = "listing"
+	indexFolder = "search"
+	wholeFolder = "search-all"
+)
+
+// newShelf keeps the index in memory if indexDir is "".
+func newShelf(dir, indexDir string) *shelf {
+	return &shelf{dir: dir, kept: indexDir != "", loading: semaphore.NewWeighted(1), index: search.NewIndex(indexDir)}
 }
 
+func folderAddress(dir string) gitrepo.Address { return gitrepo.Address{Key: "folder:" + dir} }
+
+func (l *library) folderShelf() *shelf {
+	if l.cache.Dir == "" {
+		return newShelf(l.dir, "")
+	}
+	l.cache.Prune() // with only folders in use, nothing else would
+	name := indexFolder
+	if l.noIgnore {
+		name = wholeFolder
+	}
+	return newShelf(l.dir, filepath.Join(l.cache.RepoDir(folderAddress(l.dir)), name))
+}
+
+// shelf returns the shelf of a cached copy.
 func (l *library) shelf(dir string) *shelf {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	found := newShelf(dir)
+	found := newShelf(dir, filepath.Join(dir, indexFolder))
 	if i := slices.IndexFunc(l.shelves, func(s *shelf) bool { return s.dir == dir }); i >= 0 {
 		found = l.shelves[i]
 		l.shelves = slices.Delete(l.shelves, i, i+1)
@@ -89,11 +107,11 @@ type view struct {
 // visit calls use with the files of the call's target.
 func (l *library) visit(ctx context.Context, c *call, use func(*view) (any, error)) (any, error) {
 	if c.target.folder {
-		tree, err := files.Folder(ctx, l.dir)
+		tree, err := files.Folder(ctx, l.dir, l.noIgnore)
 		if err != nil {
 			return nil, err
 		}
-		v := &view{origin: origin{Repository: l.dir}, tree: tree, shelf: l.shelf(l.dir)}
+		v := &view{origin: origin{Repository: l.dir}, tree: tree, shelf: l.folder()}
 		if c.target.branch != "" {
 			v.remark.add("This is a folder, which has no branches: these are its files as they are now.")
 		}
@@ -114,7 +132,7 @@ func (l *library) visit(ctx context.Context, c *call, use func(*view) (any, erro
 			return nil, err
 		}
 		defer remove()
-		return useCopy(found, newShelf(found.Dir))
+		return useCopy(found, newShelf(found.Dir, ""))
 	}
 	for mended := false; ; mended = true {
 		found, err := l.cache.Get(ctx, req)
@@ -134,14 +152,22 @@ func (l *library) visit(ctx context.Context, c *call, use func(*view) (any, erro
 func (s *shelf) treeOf(ctx context.Context, found gitrepo.Copy) (*files.Tree, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.tree == nil || s.commit != found.Commit {
-		tree, err := found.Tree(ctx)
-		if err != nil {
+	if s.tree != nil && s.commit == found.Commit {
+		return s.tree, nil
+	}
+	listing := filepath.Join(found.Dir, listingFile)
+	tree := files.Saved(listing, found.Commit, found.Read)
+	if tree == nil {
+		var err error
+		if tree, err = found.Tree(ctx); err != nil {
 			return nil, err
 		}
-		s.tree, s.commit = tree, found.Commit
+		if s.kept {
+			_ = tree.Save(listing, found.Commit) // it only saves the next process time
+		}
 	}
-	return s.tree, nil
+	s.tree, s.commit = tree, found.Commit
+	return tree, nil
 }
 
 // filter returns the test for a path_filter. It remarks on one that no file passes,
@@ -149,15 +175,21 @@ func (s *shelf) treeOf(ctx context.Context, found gitrepo.Copy) (*files.Tree, er
 func (v *view) filter(typed string) (wanted func(string) bool) {
 	wanted = files.Filter(typed)
 	entries, _ := v.tree.Markdown()
-	if typed != "" && !slices.ContainsFunc(entries, func(e files.Entry) bool { return wanted(e.Path) }) {
+	if slices.ContainsFunc(entries, func(e files.Entry) bool { return wanted(e.Path) }) {
+		return wanted
+	}
+	if typed != "" {
 		v.remark.add(`No Markdown file matches path_filter. Letter case counts, and paths have no "/" or "./" in front.`)
+	}
+	if v.tree.Partial() {
+		v.remark.add("Ignored files, such as those in .gitignore, are left out unless the user adds --no-ignore.")
 	}
 	return wanted
 }
 
 // docs returns the text of the Markdown files, and remarks on those wanted that
 // have none, or a flawed one.
-func (v *view) docs(ctx context.Context, wanted func(string) bool) ([]files.Doc, error) {
+func (v *view) docs(ctx context.Context, c *call, wanted func(string) bool) ([]files.Doc, error) {
 	s := v.shelf
 	if err := s.loading.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -171,8 +203,14 @@ func (v *view) docs(ctx context.Context, wanted func(string) bool) ([]files.Doc,
 		s.loaded, s.docs, s.problems = v.tree, docs, problems
 		collectSooner(docs)
 	}
-	v.remark.skip(s.problems, wanted)
-	v.remark.warn(s.docs, wanted)
+	v.remark.skip(c.limit, s.problems, wanted)
+	var flawed []files.Problem
+	for i := range s.docs {
+		if doc := &s.docs[i]; doc.Flaw != "" && wanted(doc.Path) {
+			flawed = append(flawed, files.Problem{Path: doc.Path, Reason: doc.Flaw})
+		}
+	}
+	v.remark.warn(flawed)
 	return s.docs, nil
 }
 
@@ -186,31 +224,4 @@ func collectSooner(docs []files.Doc) {
 	if size > 16<<20 && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}
-}
-
-// rank returns the sections that answer query best, and how many match at all.
-func (v *view) rank(ctx context.Context, query string, limit int, wanted func(string) bool, progress func(string)) ([]rank.Hit, int, error) {
-	docs, err := v.docs(ctx, wanted)
-	if err != nil {
-		return nil, 0, err
-	}
-	s := v.shelf
-	if err := s.ranking.Acquire(ctx, 1); err != nil {
-		return nil, 0, err
-	}
-	defer s.ranking.Release(1)
-	if s.indexed != v.tree {
-		s.indexed = nil
-		err := s.index.Sync(ctx, docs, func(done int) {
-			if done%500 == 0 {
-				progress(fmt.Sprintf("Indexed %d of %d files", done, len(docs)))
-			}
-		})
-		if err != nil {
-			return nil, 0, err
-		}
-		s.indexed = v.tree
-	}
-	hits, total := s.index.Search(query, limit, wanted)
-	return hits, total, nil
 }

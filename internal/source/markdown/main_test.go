@@ -51,15 +51,27 @@ type result struct {
 	TotalFiles                                int `json:"total_files"`
 	FilesWithMatches                          int `json:"total_files_with_matches"`
 	TotalMatches                              int `json:"total_matches"`
+	Outline                                   []heading
+	characters                                int
 	Skipped                                   []problem
 	Results                                   []struct {
 		Path                  string `json:"file_path"`
 		Heading, Excerpt, URL string
 		StartLine             int `json:"start_line"`
 		EndLine               int `json:"end_line"`
+		Section               string
+		AlsoIn                []string `json:"also_in"`
+		AlsoInMore            int      `json:"also_in_more"`
 		Fragments             []string
 		Matches               []line
 	}
+}
+
+type heading struct {
+	Heading   string
+	Level     int
+	StartLine int `json:"start_line"`
+	EndLine   int `json:"end_line"`
 }
 
 type problem struct {
@@ -94,8 +106,8 @@ func decode(t *testing.T, text string) (r result) {
 	if err := json.Unmarshal([]byte(text), &r); err != nil {
 		t.Fatalf("the result is not JSON (%v): %.300s", err, text)
 	}
-	if size := len(utf16.Encode([]rune(text))); size > 100_000 {
-		t.Errorf("the result has %d characters", size)
+	if r.characters = len(utf16.Encode([]rune(text))); r.characters > 100_000 {
+		t.Errorf("the result has %d characters", r.characters)
 	}
 	return r
 }

@@ -7,7 +7,6 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/files"
 )
 
@@ -34,8 +33,8 @@ func (r *remark) cut(format string, args ...any) {
 }
 
 // skip reports the problems with paths that are wanted, in a twentieth of the result at most.
-func (r *remark) skip(problems []files.Problem, wanted func(string) bool) {
-	space, unlisted := room(source.MaxText/20), 0
+func (r *remark) skip(limit int, problems []files.Problem, wanted func(string) bool) {
+	space, unlisted := room(limit/20), 0
 	for _, p := range problems {
 		switch {
 		case !wanted(p.Path):
@@ -50,18 +49,13 @@ func (r *remark) skip(problems []files.Problem, wanted func(string) bool) {
 	}
 }
 
-// warn names the first wanted file that has a flaw, and counts the others.
-func (r *remark) warn(docs []files.Doc, wanted func(string) bool) {
-	flawed := 0
-	for i := range docs {
-		if doc := &docs[i]; doc.Flaw != "" && wanted(doc.Path) {
-			if flawed++; flawed == 1 {
-				r.add(fmt.Sprintf("%.300s %s.", doc.Path, doc.Flaw))
-			}
-		}
+// warn names the first file that has a flaw, and counts the others.
+func (r *remark) warn(flawed []files.Problem) {
+	if len(flawed) > 0 {
+		r.add(fmt.Sprintf("%.300s %s.", flawed[0].Path, flawed[0].Reason))
 	}
-	if flawed > 1 {
-		r.add(fmt.Sprintf("In all, %d files need saving as UTF-8 with LF or CRLF line ends.", flawed))
+	if len(flawed) > 1 {
+		r.add(fmt.Sprintf("In all, %d files need saving as UTF-8 with LF or CRLF line ends.", len(flawed)))
 	}
 }
 
@@ -87,7 +81,25 @@ func encode(result any) string {
 type room int
 
 // roomIn returns what is left beside result, its closing note and its totals.
-func roomIn(result any) room { return room(source.MaxText - len(encode(result)) - 500) }
+func (c *call) roomIn(result any) room { return room(c.limit - len(encode(result)) - 300) }
+
+// echo returns an argument for the result to repeat: whole, unless that would crowd out the answer.
+func (c *call) echo(argument string) string {
+	if shown := room(c.limit / 4).prefix(argument); len(shown) < len(argument) {
+		return shown + "…"
+	}
+	return argument
+}
+
+// takeItem makes room for an item in one of the result's lists, if it can.
+func (r *room) takeItem(item any) bool {
+	text := encode(item)
+	cost := len("    ,\n") + len("    ")*strings.Count(text, "\n")
+	for _, c := range text {
+		cost += utf16.RuneLen(c)
+	}
+	return r.spend(cost)
+}
 
 // take makes room for texts inside frame, if it can. The frame is the JSON around
 // them, with a bar for each line break and numbers at their longest.
@@ -98,6 +110,10 @@ func (r *room) take(frame string, texts ...string) bool {
 			cost += encodedLen(c)
 		}
 	}
+	return r.spend(cost)
+}
+
+func (r *room) spend(cost int) bool {
 	if cost > int(*r) {
 		return false
 	}

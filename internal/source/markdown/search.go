@@ -10,18 +10,15 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/files"
 )
 
-const (
-	defaultSections = 10
-	maxSections     = 1000 // more than a result can hold
-	maxLine         = 4000 // characters shown of one matching line
-)
+const maxLine = 4000 // characters shown of one matching line
 
 type searchArgs struct {
-	Term          string `json:"search_term"`
-	CaseSensitive bool   `json:"case_sensitive"`
-	Filter        string `json:"path_filter"`
-	Limit         count  `json:"limit"`
-	Offset        count  `json:"offset"`
+	Term          string `json:"search_term" text:"exact" doc:"The exact text to look for within a line."`
+	CaseSensitive bool   `json:"case_sensitive" default:"false" doc:"Whether letter case must match."`
+	Filter        string `json:"path_filter,omitzero"`
+	Limit         int    `json:"limit,omitzero" min:"0" doc:"The most matching lines to return; by default, as many as fit. The totals count them all."`
+	Offset        int    `json:"offset,omitzero" min:"0" doc:"How many matching lines to skip, to continue a result that was cut."`
+	place
 }
 
 type searchResult struct {
@@ -58,7 +55,10 @@ func (l *library) search(ctx context.Context, c *call, args searchArgs) (any, er
 	}
 	var whyNot string
 	if l.github.wantsToSearch(c.target.remote) {
-		result, reason, err := l.github.search(ctx, c.target, args)
+		result, reason, err := l.github.search(ctx, c, args)
+		if result != nil && result.TotalFiles == 0 {
+			result, reason = nil, "that found nothing, and does not cover forks"
+		}
 		if result != nil || err != nil {
 			return result, err
 		}
@@ -66,7 +66,7 @@ func (l *library) search(ctx context.Context, c *call, args searchArgs) (any, er
 	}
 	return l.visit(ctx, c, func(v *view) (any, error) {
 		wanted := v.filter(args.Filter)
-		docs, err := v.docs(ctx, wanted)
+		docs, err := v.docs(ctx, c, wanted)
 		if err != nil {
 			return nil, err
 		}
@@ -76,8 +76,8 @@ func (l *library) search(ctx context.Context, c *call, args searchArgs) (any, er
 			return nil, err
 		}
 		v.remark.add(whyNot)
-		result := &searchResult{origin: v.origin, Term: args.Term, CaseSensitive: args.CaseSensitive, Results: []fileMatch{}, remark: v.remark}
-		page := page{space: roomIn(result), next: int(args.Offset), left: int(cmp.Or(args.Limit, math.MaxInt32))}
+		result := &searchResult{origin: v.origin, Term: c.echo(args.Term), CaseSensitive: args.CaseSensitive, Results: []fileMatch{}, remark: v.remark}
+		page := page{space: c.roomIn(result), width: c.lineWidth(), first: args.Offset, next: args.Offset, left: cmp.Or(args.Limit, math.MaxInt32)}
 		for i, matches := range counts {
 			if matches == 0 {
 				continue
@@ -93,7 +93,7 @@ func (l *library) search(ctx context.Context, c *call, args searchArgs) (any, er
 		}
 		if page.next < result.TotalMatches {
 			result.cut("%d of %d matching lines are shown. For the rest, call again with offset %d, or narrow path_filter.",
-				page.next-int(args.Offset), result.TotalMatches, page.next)
+				page.next-args.Offset, result.TotalMatches, page.next)
 		}
 		return result, nil
 	})
@@ -102,21 +102,28 @@ func (l *library) search(ctx context.Context, c *call, args searchArgs) (any, er
 // A page is the run of matching lines that one result shows.
 type page struct {
 	space room
+	width int // of a line
+	first int // how many matches come before the page
 	next  int // how many matches come before the next one to show
 	left  int // under the limit
 }
 
 // fill adds lines to file, after skipping some, while they fit.
 func (p *page) fill(file *fileMatch, lines iter.Seq[files.Line], skip int) {
-	if !p.space.take(`    {|      "file_path": "",|      "matches": [|      ],|      "total_matches": 99999999,|      "url": ""|    },|`, file.Path, file.URL) {
+	if !p.space.take(`    {|      "file_path": "",|      "matches": [|      ],|      "total_matches": 99999999,|      "url": ""|    },|`, file.Path, file.URL) && p.next > p.first {
 		return
 	}
 	for line := range lines {
 		if skip--; skip >= 0 {
 			continue
 		}
-		content := shorten(line)
-		if p.left == 0 || !p.space.take(`        {|          "line_number": 99999999,|          "line_content": ""|        },|`, content) {
+		const frame = `        {|          "line_number": 99999999,|          "line_content": ""|        },|`
+		content := shorten(line, p.width)
+		if p.next == p.first { // a page must get further than the one before
+			p.space = max(p.space, room(len(frame)))
+			content = (p.space - room(len(frame))).prefix(content)
+		}
+		if p.left == 0 || !p.space.take(frame, content) {
 			return
 		}
 		file.Matches = append(file.Matches, lineMatch{line.Number, content})
@@ -125,68 +132,19 @@ func (p *page) fill(file *fileMatch, lines iter.Seq[files.Line], skip int) {
 	}
 }
 
-// shorten trims a line, and keeps of a very long one the part around its match.
-func shorten(line files.Line) string {
+// lineWidth returns how many characters to show of one line, so that several fit in a result.
+func (c *call) lineWidth() int { return min(maxLine, c.limit/5) }
+
+// shorten trims a line, and keeps of one longer than width the part around its match.
+func shorten(line files.Line, width int) string {
 	text := line.Text
-	if len(text) > maxLine && skipCharacters(text, maxLine) != "" {
-		if before := line.Column - maxLine/4; before > 0 {
+	if len(text) > width && skipCharacters(text, width) != "" {
+		if before := line.Column - width/4; before > 0 {
 			text = "…" + skipCharacters(text, before)
 		}
-		if after := skipCharacters(text, maxLine); after != "" {
+		if after := skipCharacters(text, width); after != "" {
 			text = text[:len(text)-len(after)] + "…"
 		}
 	}
 	return strings.TrimSpace(text)
-}
-
-type sectionArgs struct {
-	Query  string `json:"query"`
-	Filter string `json:"path_filter"`
-	Limit  count  `json:"limit"`
-}
-
-type sectionResult struct {
-	origin
-	Query   string         `json:"query"`
-	Results []sectionMatch `json:"results"`
-	Total   int            `json:"total_matches"`
-	remark
-}
-
-type sectionMatch struct {
-	Path      string  `json:"file_path"`
-	Heading   string  `json:"heading"`
-	StartLine int     `json:"start_line"`
-	EndLine   int     `json:"end_line"`
-	Score     float64 `json:"score"`
-	Excerpt   string  `json:"excerpt"`
-	URL       string  `json:"url,omitempty"`
-}
-
-func (l *library) searchSections(ctx context.Context, c *call, args sectionArgs) (any, error) {
-	args.Query = strings.TrimSpace(args.Query)
-	if err := required("query", args.Query); err != nil {
-		return nil, err
-	}
-	return l.visit(ctx, c, func(v *view) (any, error) {
-		limit := min(int(cmp.Or(args.Limit, defaultSections)), maxSections)
-		hits, total, err := v.rank(ctx, args.Query, limit, v.filter(args.Filter), c.progress)
-		if err != nil {
-			return nil, err
-		}
-		result := &sectionResult{v.origin, args.Query, []sectionMatch{}, total, v.remark}
-		space := roomIn(result)
-		const frame = `    {|      "file_path": "",|      "heading": "",|      "start_line": 99999999,|      "end_line": 99999999,|` +
-			`      "score": 99999.9999,|      "excerpt": "",|      "url": ""|    },|`
-		for _, hit := range hits {
-			url := l.github.fileURL(c.target.remote, v.origin.Commit, hit.Path)
-			if !space.take(frame, hit.Path, hit.Heading, hit.Excerpt, url) {
-				result.cut("Only the best %d sections fit in 100,000 characters. For others, narrow query or path_filter.", len(result.Results))
-				break
-			}
-			score := math.Ceil(hit.Score*1e4) / 1e4
-			result.Results = append(result.Results, sectionMatch{hit.Path, hit.Heading, hit.StartLine, hit.EndLine, score, hit.Excerpt, url})
-		}
-		return result, nil
-	})
 }

@@ -13,10 +13,12 @@ import (
 
 // A place holds the arguments that every tool takes.
 type place struct {
-	Repository string `json:"repository_url"`
-	Branch     string `json:"branch"`
-	Token      string `json:"access_token"`
+	Repository string `json:"repository_url,omitzero" text:"trim"`
+	Branch     string `json:"branch,omitzero" text:"trim" doc:"A branch or tag. Leave it out for the default."`
+	Token      string `json:"access_token,omitzero" text:"trim" doc:"A token for this call alone, only if the user gave you one. Nothing is cached, so the call is slow."`
 }
+
+func (p place) where() place { return p }
 
 // A target is what a call has been allowed to read.
 type target struct {

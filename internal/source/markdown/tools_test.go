@@ -55,7 +55,7 @@ func TestResultsHaveContextBanksKeysInOrder(t *testing.T) {
 			],"total_files_with_matches":2,"total_matches":3`},
 		{search, args{"search_term": "Api", "case_sensitive": true}, `"search_term":"Api","case_sensitive":true,"results":[],"total_files_with_matches":0,"total_matches":0`},
 		{sections, args{"query": "how do I rotate a key?", "limit": 1, "path_filter": "docs/"}, `"query":"how do I rotate a key?","results":[
-			{"file_path":"docs/api.md","heading":"Rotating keys","start_line":5,"end_line":7,"score":1.9949,"excerpt":"Ask in the security channel."}],"total_matches":2`},
+			{"file_path":"docs/api.md","heading":"Rotating keys","section":"API > Rotating keys","start_line":5,"end_line":7,"score":1.0591,"excerpt":"Ask in the security channel."}],"total_matches":2`},
 	} {
 		var want bytes.Buffer
 		text := fmt.Sprintf(`{"repository":%q,"branch":"main","commit":%q,%s}`, repo.Dir, repo.Git("rev-parse", "main"), tt.want)
@@ -101,25 +101,32 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"empty.md":        "",
 		"latin1.md":       "caf\xe9\n",
 		"cafe\u0301.md":   "decomposed\n",
-		"CLAUDE.md":       gittest.Link + "bom.markdown",
 	}
 	bothWays(t, saved, func(t *testing.T, c *clitest.Client) {
-		equal(t, "files", call(t, c, list, nil).TotalFiles, len(saved)-1)
+		equal(t, "files", call(t, c, list, nil).TotalFiles, len(saved))
 		literal, ranked := call(t, c, search, args{"search_term": "zebra"}), call(t, c, sections, args{"query": "zebras"})
-		if len(literal.Results) != 5 || len(ranked.Results) != 5 {
+		if len(literal.Results) != 5 || len(ranked.Results) != 1 || len(ranked.Results[0].AlsoIn) != 4 {
 			t.Fatalf("found %+v and %+v", literal, ranked)
 		}
-		for i, hit := range ranked.Results {
+		for i, file := range literal.Results {
+			hit := call(t, c, sections, args{"query": "zebras", "path_filter": file.Path}).Results[0]
 			equal(t, hit.Path, fmt.Sprint(hit.Heading, hit.StartLine, hit.EndLine, hit.Excerpt), "Zebra1 3stripes")
 			equal(t, literal.Results[i].Path, literal.Results[i].Matches, []line{{1, "# Zebra"}})
 			contains(t, call(t, c, read, args{"file_path": hit.Path, "start_line": 3}).Content, "stripes")
 		}
 		equal(t, "skipped", literal.Skipped, []problem{{"huge.md", "over the limit of 10 MiB"}, {"binary.md", "not a text file"}})
-		equal(t, "through a link", call(t, c, read, args{"file_path": "CLAUDE.md"}).Content, "# Zebra\n\nstripes\n")
+		equal(t, "skipped in a ranked search", ranked.Skipped, literal.Skipped)
 		equal(t, "a composed name", call(t, c, read, args{"file_path": "caf\u00e9.md"}).Content, "decomposed\n")
 		equal(t, "an empty file", call(t, c, read, args{"file_path": "empty.md", "start_line": 1}).Content, "")
 		contains(t, call(t, c, read, args{"file_path": "latin1.md"}).Note, "not UTF-8")
 		refused(t, c, read, args{"file_path": "huge.md"}, "over the limit of 10 MiB")
+	})
+}
+
+func TestALinkThatStaysInsideIsReadButNotListed(t *testing.T) {
+	bothWays(t, files{"a.md": "text", "CLAUDE.md": gittest.Link + "a.md"}, func(t *testing.T, c *clitest.Client) {
+		equal(t, "files", call(t, c, list, nil).Files, []string{"a.md"})
+		equal(t, "through the link", call(t, c, read, args{"file_path": "CLAUDE.md"}).Content, "text")
 	})
 }
 
@@ -190,7 +197,7 @@ func TestAFolderIsServedAsItIsNow(t *testing.T) {
 func follow(t *testing.T, c *clitest.Client, tool string, arguments args, each func(result)) {
 	t.Helper()
 	hint := regexp.MustCompile(`(start_line|offset) (\d+)`)
-	for pages := 1; pages < 50; pages++ {
+	for pages := 1; pages < 200; pages++ {
 		r := call(t, c, tool, arguments)
 		if each(r); !r.Truncated {
 			if pages == 1 {
@@ -210,7 +217,7 @@ func TestLongResultsCanBeFollowedToTheEnd(t *testing.T) {
 	long := strings.Repeat("short \"line\"\r\n", 9000) + strings.Repeat("é😀\x01\\", 15_000) + "needle" + strings.Repeat("x", 9000) + "\nend"
 	content := files{"long.md": long}
 	for i := range 600 {
-		content[fmt.Sprintf("%s/%03d.md", strings.Repeat("d", 200), i)] = strings.Repeat("# hit \"\t\"\n", 3)
+		content[fmt.Sprintf("%s/%03d.md", strings.Repeat("d", 200), i)] = strings.Repeat(fmt.Sprintf("# hit \"\t\" %d\n", i), 3)
 	}
 	c := serve(newUser(t), "--repository", gittest.New(t, content).Dir)
 

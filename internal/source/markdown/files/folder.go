@@ -3,61 +3,71 @@ package files
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
 
-// clockGrain is the coarsest step of a file system's clock. A file changed more
-// recently than this can change again and keep the same time.
-const clockGrain = 2 * time.Second
-
 // Folder lists the Markdown files and links now in dir, outside .git and node_modules.
-func Folder(ctx context.Context, dir string) (*Tree, error) {
-	scan := folderScan{dir: dir, settled: time.Now().Add(-clockGrain)}
-	if err := scan.walk(ctx, "."); err != nil {
+// Unless all are wanted, it follows the ignore files in dir and below.
+func Folder(ctx context.Context, dir string, all bool) (*Tree, error) {
+	scan, now := folderScan{dir: dir}, time.Now()
+	var rules ignoreRules
+	if !all {
+		rules = rules.with(ignoreFile{"", ignoredByDefault})
+	}
+	if err := scan.walk(ctx, "", rules); err != nil {
 		return nil, fmt.Errorf("cannot read the folder %s: %w", dir, err)
 	}
+	scan.examine(now)
 	tree := NewTree(scan.entries, folderReader(dir))
 	tree.problems = append(tree.problems, scan.problems...)
-	tree.markdownOnly = true
+	tree.markdownOnly, tree.partial = true, scan.partial
 	return tree, nil
 }
 
 type folderScan struct {
 	dir      string
-	settled  time.Time
 	entries  []Entry
 	problems []Problem
+	partial  bool
 }
 
-func (s *folderScan) walk(ctx context.Context, folder string) error {
+func (s *folderScan) walk(ctx context.Context, folder string, rules ignoreRules) error {
 	children, err := os.ReadDir(filepath.Join(s.dir, folder))
 	if err != nil {
-		if folder == "." {
+		if folder == "" {
 			return withoutPath(err)
 		}
 		s.problems = append(s.problems, Problem{folder + "/", withoutPath(err).Error()})
 	}
+	rules = rules.enter(s.dir, folder, children)
 	for _, child := range children {
-		name := path.Join(folder, child.Name())
+		name, isLink := child.Name(), child.Type() == fs.ModeSymlink
+		if strings.EqualFold(name, ".git") || name == "node_modules" || !child.IsDir() && !isLink && !IsMarkdown(name) {
+			continue
+		}
+		if folder != "" {
+			name = folder + "/" + name
+		}
 		switch {
-		case strings.EqualFold(child.Name(), ".git"), child.Name() == "node_modules":
+		case rules.ignores(name, child.IsDir()):
+			s.partial = true
 		case child.IsDir():
-			if err := s.walk(ctx, name); err != nil {
+			if err := s.walk(ctx, name, rules); err != nil {
 				return err
 			}
-		case child.Type() == fs.ModeSymlink:
-			s.entries = append(s.entries, Entry{Path: name, Link: true})
-		case IsMarkdown(name):
-			s.addFile(name, child)
+		default:
+			s.entries = append(s.entries, Entry{Path: name, Link: isLink})
 		}
 	}
 	if len(s.entries) > MaxEntries {
@@ -66,20 +76,61 @@ func (s *folderScan) walk(ctx context.Context, folder string) error {
 	return ctx.Err()
 }
 
-func (s *folderScan) addFile(name string, child fs.DirEntry) {
-	info, err := child.Info()
-	if err == nil && !isFile(info) {
-		err = errNotFile
+// examine gives the files their sizes and versions. That is most of the time that a
+// search of a large folder takes, so it uses every core.
+func (s *folderScan) examine(now time.Time) {
+	failures, workers := make([]error, len(s.entries)), runtime.GOMAXPROCS(0)
+	var running sync.WaitGroup
+	for n := range workers {
+		running.Go(func() {
+			for i := n * len(s.entries) / workers; i < (n+1)*len(s.entries)/workers; i++ {
+				if e := &s.entries[i]; !e.Link {
+					e.Size, e.Version, failures[i] = stamp(s.dir+string(filepath.Separator)+e.Path, now)
+				}
+			}
+		})
 	}
+	running.Wait()
+	sound := s.entries[:0]
+	for i, e := range s.entries {
+		if failures[i] != nil {
+			s.problems = append(s.problems, Problem{e.Path, withoutPath(failures[i]).Error()})
+		} else {
+			sound = append(sound, e)
+		}
+	}
+	s.entries = sound
+}
+
+// The coarsest steps of a file system's clock, if its times have fractions of a second
+// and if not. A file changed more recently than that can change again and keep its time.
+const (
+	fineGrain   = 100 * time.Millisecond
+	coarseGrain = 2 * time.Second
+)
+
+// stamp returns a file's size and, if it changed long enough before now, its version.
+func stamp(path string, now time.Time) (size int64, version string, err error) {
+	info, err := os.Lstat(path)
 	if err != nil {
-		s.problems = append(s.problems, Problem{name, withoutPath(err).Error()})
-		return
+		return 0, "", err
 	}
-	entry := Entry{Path: name, Size: info.Size()}
-	if changed := changeTime(info); changed.Before(s.settled) {
-		entry.Version = fmt.Sprint(info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
+	if !isFile(info) {
+		return 0, "", errNotFile
 	}
-	s.entries = append(s.entries, entry)
+	changed, id := lastChange(path, info)
+	grain := fineGrain
+	if changed.Nanosecond() == 0 {
+		grain = coarseGrain
+	}
+	if now.Sub(changed) < grain {
+		return info.Size(), "", nil
+	}
+	numbers := make([]byte, 0, 32)
+	for _, n := range [...]uint64{uint64(info.Size()), uint64(info.ModTime().UnixNano()), uint64(changed.UnixNano()), id} {
+		numbers = binary.LittleEndian.AppendUint64(numbers, n)
+	}
+	return info.Size(), string(numbers), nil
 }
 
 var errNotFile = errors.New("not a regular file")

@@ -18,7 +18,7 @@ import (
 func TestLoadReportsFilesThatChangedKindAfterTheyWereListed(t *testing.T) {
 	dir := t.TempDir()
 	gittest.Write(t, dir, gittest.Files{"gone.md": "x", "link.md": "x", "pipe.md": "x", "same.md": "kept", ".env": "SECRET"})
-	tree, err := Folder(t.Context(), dir)
+	tree, err := Folder(t.Context(), dir, false)
 	t.Chdir(dir)
 	err = errors.Join(err, os.Remove("gone.md"), os.Remove("link.md"), os.Symlink(".env", "link.md"), os.Remove("pipe.md"), syscall.Mkfifo("pipe.md", 0o600))
 	if err != nil {
@@ -38,11 +38,13 @@ func TestAnEditThatKeepsSizeAndTimeChangesTheVersion(t *testing.T) {
 	dir, then := t.TempDir(), time.Now().Add(-time.Hour)
 	save := func(text string) string {
 		gittest.Write(t, dir, gittest.Files{"a.md": text})
-		scan := folderScan{dir: dir, settled: time.Now().Add(time.Hour)}
-		if err := errors.Join(os.Chtimes(filepath.Join(dir, "a.md"), then, then), scan.walk(t.Context(), ".")); err != nil {
+		path := filepath.Join(dir, "a.md")
+		err := os.Chtimes(path, then, then)
+		_, version, stampErr := stamp(path, time.Now().Add(time.Hour))
+		if err := errors.Join(err, stampErr); err != nil {
 			t.Fatal(err)
 		}
-		return scan.entries[0].Version
+		return version
 	}
 	// The file system's clock may need a moment to move.
 	for first, deadline := save("one"), time.Now().Add(10*time.Second); save("two") == first; {

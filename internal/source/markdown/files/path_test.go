@@ -69,7 +69,7 @@ func FuzzNoPathReadsASecret(f *testing.F) {
 		"docs/a/here":         gittest.Link + ".",
 		"docs/a/git-notes.md": gittest.Link + "../.git/notes.md",
 	})
-	tree, err := Folder(f.Context(), outer+"/docs")
+	tree, err := Folder(f.Context(), outer+"/docs", false)
 	if err != nil {
 		f.Fatal(err)
 	}

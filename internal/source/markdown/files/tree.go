@@ -61,12 +61,14 @@ type Tree struct {
 	problems     []Problem
 	read         Reader
 	markdownOnly bool
+	partial      bool
 }
 
 // NewTree returns a tree of entries, less anything inside .git.
 func NewTree(entries []Entry, read Reader) *Tree {
 	t := &Tree{read: read, entries: slices.DeleteFunc(entries, func(e Entry) bool { return inGitDir(e.Path) })}
 	slices.SortFunc(t.entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+	t.markdown = make([]Entry, 0, len(t.entries))
 	for _, e := range t.entries {
 		if e.Link || !IsMarkdown(e.Path) {
 			continue
@@ -86,6 +88,9 @@ func NewTree(entries []Entry, read Reader) *Tree {
 // Markdown returns the Markdown files in path order, and what is known to be
 // unreadable without reading any.
 func (t *Tree) Markdown() ([]Entry, []Problem) { return t.markdown, t.problems }
+
+// Partial reports whether ignore rules kept anything out of the tree.
+func (t *Tree) Partial() bool { return t.partial }
 
 // ReadFile returns the text at a path as a caller typed it. It follows a symbolic
 // link only to another entry of the tree.
@@ -151,77 +156,8 @@ func (t *Tree) readOne(ctx context.Context, e Entry) (text string, err error) {
 	if e.Size > maxFileSize {
 		return "", errTooLarge
 	}
-	failed := t.read(ctx, []Entry{e}, func(_ int, data []byte, readErr error) {
-		if err = readErr; err == nil {
-			text, err = decode(data)
-		}
-	})
+	failed := t.readTexts(ctx, []Entry{e}, func(_ int, read string, readErr error) { text, err = read, readErr })
 	return text, errors.Join(failed, err)
-}
-
-// A Doc is a Markdown file that has been read. It never changes.
-type Doc struct {
-	Path    string
-	Text    string
-	Flaw    string // how the file was saved, if that misleads a search; it follows the path in a sentence
-	even    string // Text after evenCases
-	version string
-}
-
-// Load reads the Markdown files, in path order. Those of earlier that have not
-// changed are used again.
-func (t *Tree) Load(ctx context.Context, earlier []Doc) ([]Doc, []Problem, error) {
-	known := make(map[string]Doc, len(earlier))
-	for _, doc := range earlier {
-		known[doc.Path] = doc
-	}
-	docs := make([]Doc, 0, len(t.markdown))
-	var unread []Entry
-	var total int64
-	for _, e := range t.markdown {
-		if e.Size > maxFileSize {
-			continue
-		}
-		if total += e.Size; total > maxTotalSize {
-			return nil, nil, errors.New("there is more Markdown than the limit of 1 GiB for a search")
-		}
-		if doc := known[e.Path]; e.Version != "" && doc.version == e.Version {
-			docs = append(docs, doc)
-		} else {
-			unread = append(unread, e)
-		}
-	}
-	problems := slices.Clone(t.problems)
-	if len(unread) == 0 {
-		return docs, problems, nil
-	}
-	err := t.read(ctx, unread, func(i int, data []byte, err error) {
-		doc := Doc{Path: unread[i].Path, version: unread[i].Version}
-		if err == nil {
-			doc.Text, err = decode(data)
-		}
-		if err != nil {
-			problems = append(problems, Problem{doc.Path, err.Error()})
-			return
-		}
-		if same := known[doc.Path].Text; same == doc.Text {
-			doc.Text = same // one copy in memory, which compares equal at no cost
-		}
-		doc.even, doc.Flaw = evenCases(doc.Text), flawOf(doc.Text)
-		docs = append(docs, doc)
-	})
-	slices.SortFunc(docs, func(a, b Doc) int { return strings.Compare(a.Path, b.Path) })
-	return docs, problems, err
-}
-
-func flawOf(text string) string {
-	switch text = strings.TrimRight(text, "\r\n"); {
-	case !utf8.ValidString(text):
-		return "is not UTF-8, so only its ASCII text can be found"
-	case !strings.Contains(text, "\n") && strings.Contains(text, "\r"):
-		return "ends its lines with CR alone, so it counts as one line"
-	}
-	return ""
 }
 
 func decode(data []byte) (string, error) {
