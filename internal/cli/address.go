@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kontexted/kontexted-mcp/internal/login"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -25,6 +26,7 @@ func applyAddress(c *cli.Context, p *profiles.Profile) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	workspace = kontexted.Slug(workspace)
 	endpoints, slug, err := login.ParseAddress(text(c, "url"), p.Connection.AllowHTTP)
 	if err != nil {
 		return nil, usagef("%w", err)

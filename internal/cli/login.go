@@ -18,6 +18,7 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/source"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -36,7 +37,7 @@ func (a *app) loginCommand() *cli.Command {
 				program + " login --alias NAME [options]\n" + program + " login KIND --alias NAME [settings] [options]",
 			Description: describe("With --url it starts from the defaults. With --alias alone it signs in again, and keeps\n"+
 				"the settings that are not given. A profile is read-only unless --write.",
-				"login --url http://localhost:4242/mcp --workspace my-project --alias prod", "login --alias prod"),
+				"login --url http://localhost:4242/workspaces/my-project-3357930e --alias prod", "login --alias prod"),
 			Flags:  slices.Concat(addressFlags(), []cli.Flag{alias}, storedFlags(), []cli.Flag{noNoteToolsFlag(), interactiveFlag()}, signInFlags(), connectionFlags()),
 			Action: a.login,
 		}
@@ -61,6 +62,7 @@ func (a *app) login(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	workspace = kontexted.Slug(workspace)
 	if !c.IsSet("url") && alias == "" && workspace == "" {
 		return usagef("login needs --url URL for a new profile, or --alias NAME to sign in again; see '%s login --help'", program)
 	}
@@ -88,7 +90,10 @@ func (a *app) login(c *cli.Context) error {
 }
 
 func (a *app) newLogin(c *cli.Context, store *profiles.Store, p *profiles.Profile) *login.Login {
-	prompt := &oauth.Prompt{In: a.stdin, Out: a.stderr, Browser: os.Getenv("BROWSER"), NoBrowser: c.Bool("no-browser"), Timeout: c.Duration("timeout")}
+	prompt := &oauth.Prompt{
+		In: a.stdin, Out: a.stderr, Terminal: isTerminal(a.stdin) && isTerminal(a.stderr),
+		Browser: os.Getenv("BROWSER"), NoBrowser: c.Bool("no-browser"), Timeout: c.Duration("timeout"),
+	}
 	return &login.Login{Profile: p, Options: a.chainOptions(c, store), Prompt: prompt}
 }
 
@@ -198,7 +203,7 @@ func (a *app) runLogin(c *cli.Context, l *login.Login) error {
 			err = errors.New("interrupted")
 		}
 		// Not wrapped: "a login is needed" is no exit code for login.
-		return fmt.Errorf("%s\nNothing was stored.", err.Error()) //nolint:revive,staticcheck // the last line that the user reads
+		return fmt.Errorf("%s\nNothing was stored.", withWholeCommand(c, err).Error()) //nolint:revive,staticcheck // the last line that the user reads
 	}
 	p, verdicts := l.Profile, l.Verdicts
 	where := map[profiles.Location]string{profiles.InKeyring: "the keyring", profiles.InFile: "a file under " + l.Options.Store.Dir()}[p.Store]

@@ -26,6 +26,10 @@ func signInFlags() []cli.Flag {
 		fileFlag("private-key-file", "authenticate the client with the key in the PEM `FILE`"),
 		textFlag("resource", "send `URL` as the resource instead of the published one"),
 		switchFlag("no-resource", "send no resource parameter"),
+		textFlag("issuer", "trust metadata that names the issuer `URL`, and look there if the server publishes none"),
+		switchFlag("assume-pkce", "use PKCE (S256) at an issuer that does not advertise it"),
+		listFlag("authorize-param", "add `NAME=VALUE` to the request for a sign-in"),
+		textFlag("assertion-audience", "address the client's assertion to `URL` instead of the issuer"),
 		switchFlag("with-token", "read a ready token from stdin instead of signing in"),
 	}
 }
@@ -46,6 +50,7 @@ func applySignIn(c *cli.Context, p *profiles.Profile) error {
 	}
 	for name, field := range map[string]*string{
 		"grant": &to.Grant, "client-id": &to.ClientID, "redirect-url": &to.RedirectURL, "client-metadata-url": &to.ClientMetadataURL, "resource": &to.Resource,
+		"issuer": &to.Issuer, "assertion-audience": &to.AssertionAudience,
 	} {
 		if c.IsSet(name) {
 			*field = text(c, name)
@@ -58,6 +63,23 @@ func applySignIn(c *cli.Context, p *profiles.Profile) error {
 	}
 	if c.IsSet("scope") {
 		to.Scopes = strings.FieldsFunc(strings.Join(list(c, "scope"), " "), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	}
+	if c.IsSet("assume-pkce") {
+		to.AssumePKCE = c.Bool("assume-pkce")
+	}
+	if c.IsSet("authorize-param") {
+		to.AuthorizeParams = nil
+	}
+	for _, param := range list(c, "authorize-param") {
+		name, value, _ := strings.Cut(param, "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if other, twice := to.AuthorizeParams[name]; value == "" || twice && other != value {
+			return usagef("--authorize-param takes NAME=VALUE, with one value for each name")
+		}
+		if to.AuthorizeParams == nil {
+			to.AuthorizeParams = map[string]string{}
+		}
+		to.AuthorizeParams[name] = value
 	}
 	if c.IsSet("callback-port") {
 		port, err := strconv.ParseUint(text(c, "callback-port"), 10, 16)
@@ -102,5 +124,6 @@ func chooseCredential(c *cli.Context, p *profiles.Profile) error {
 
 // asksForOAuth reports whether the flags make sense only if there is a sign-in.
 func asksForOAuth(c *cli.Context) bool {
-	return len(list(c, "scope")) > 0 || text(c, "grant")+text(c, "client-id")+text(c, "client-metadata-url") != ""
+	return len(list(c, "scope"))+len(list(c, "authorize-param")) > 0 || c.Bool("assume-pkce") ||
+		text(c, "grant")+text(c, "issuer")+text(c, "client-id")+text(c, "client-metadata-url") != ""
 }

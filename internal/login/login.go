@@ -38,6 +38,8 @@ type Login struct {
 	Verdicts []guard.Verdict
 	Warnings []error
 
+	named bool // the user chose the alias, which otherwise follows the workspace
+	want  profiles.Location
 	flow  oauth.Flow
 	proof *proxy.Chain // closed
 }
@@ -46,10 +48,10 @@ type Login struct {
 // used. With want empty, it reports whether a file must stand in for the keyring.
 func (l *Login) Prepare(ctx context.Context, want profiles.Location) (noKeyring bool, err error) {
 	p := l.Profile
-	named := p.Alias != ""
+	l.named, l.want = p.Alias != "", want
 	if p.Alias = cmp.Or(p.Alias, p.Workspace); p.Alias == "" {
 		return false, usagef("login needs --alias NAME to store the profile under, unless --workspace gives a slug to name it after")
-	} else if !named && profiles.CheckAlias(p.Alias) != nil {
+	} else if !l.named && profiles.CheckAlias(p.Alias) != nil {
 		return false, usagef("--workspace takes a slug, which is in the web app's address after /workspaces/; if %q is one, add --alias NAME", p.Workspace)
 	}
 	if p.AuditLog != "" {
@@ -61,7 +63,7 @@ func (l *Login) Prepare(ctx context.Context, want profiles.Location) (noKeyring 
 	if err != nil && !errors.Is(err, profiles.ErrNotFound) {
 		return false, err
 	}
-	if err == nil && !named && (serverOf(old.ServerURL) != serverOf(l.Endpoints[0]) || old.Workspace != p.Workspace) {
+	if err == nil && !l.named && (serverOf(old.ServerURL) != serverOf(l.Endpoints[0]) || old.Workspace != p.Workspace) {
 		return false, usagef("the profile %q is for %s; name this one with --alias NAME, or replace that one with --alias %[1]s",
 			p.Alias, strings.TrimSpace(cmp.Or(old.ServerURL, old.Kind)+" "+old.Workspace))
 	}
@@ -72,29 +74,45 @@ func (l *Login) Prepare(ctx context.Context, want profiles.Location) (noKeyring 
 	return want == "" && p.Store == profiles.InFile, err
 }
 
-// Run proves the profile, signing in where that is needed, and stores it.
+// Run proves the profile, signing in where that is needed, and stores it in place of any earlier login.
 func (l *Login) Run(ctx context.Context) error {
 	p, prove := l.Profile, l.proveSource
 	if p.Kind == profiles.KindMCP {
 		prove = l.proveServer
 	}
+	var old *profiles.Profile
 	err := prove(ctx)
 	if err == nil {
-		err = l.Options.Store.Save(ctx, p)
+		old, err = l.save(ctx)
 	}
 	if err != nil {
-		// For a client that the user named, the issuer may take a revocation as the end of their other logins too.
-		if l.flow.SignedIn() && p.SignIn.ClientID == "" && p.SignIn.ClientMetadataURL == "" {
-			_ = oauth.Revoke(context.WithoutCancel(ctx), p) // the token expires in any case
+		if l.Prompt.Failed(err); l.flow.SignedIn() {
+			oauth.Abandon(ctx, p)
 		}
 		return err
 	}
-	if l.proof != nil {
-		if err := l.proof.Remember(p); err != nil {
-			l.Warnings = append(l.Warnings, fmt.Errorf("the tool list could not be cached: %w", err))
-		}
+	l.Prompt.Succeeded(fmt.Sprintf("kontexted-mcp has stored the profile %q. You can close this tab.\n"+
+		"Next, unless your assistant has it already, run in the terminal: kontexted-mcp install CLIENT --alias %[1]s", p.Alias))
+	if p.Kind == profiles.KindMCP {
+		l.warn("the tool list could not be cached: ", l.proof.Remember(p))
+		l.warn("", oauth.ShortLived(p))
+		l.Warnings = append(l.Warnings, strippedVariables(p)...)
 	}
+	l.warn("the earlier login was not revoked, and stays valid at its issuer until it expires: ", oauth.Retire(ctx, old, p))
 	return nil
+}
+
+func (l *Login) warn(what string, err error) {
+	if err != nil {
+		l.Warnings = append(l.Warnings, fmt.Errorf("%s%w", what, err))
+	}
+}
+
+// save stores the profile, and returns the one that it replaced, if that could be read.
+func (l *Login) save(ctx context.Context) (old *profiles.Profile, err error) {
+	// Update, unlike Load, waits for a refresh that is under way, and so sees the token that is alive.
+	_ = l.Options.Store.Update(ctx, l.Profile.Alias, func(stored *profiles.Profile) error { old = stored; return nil })
+	return old, l.Options.Store.Save(ctx, l.Profile)
 }
 
 func (l *Login) proveSource(ctx context.Context) error {

@@ -1,20 +1,25 @@
 package login
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/hint"
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -22,12 +27,16 @@ import (
 // maxSignIns bounds how often one login sends the user to the browser.
 const maxSignIns = 3
 
+var errWorkspace = errors.New("no such workspace")
+
 // proveServer gets a remote profile to the point where its server lists tools.
 func (l *Login) proveServer(ctx context.Context) (err error) {
 	p := l.Profile
 	l.flow = oauth.Flow{Prompt: l.Prompt, Limit: maxSignIns}
+	// A proxy may have met a demand for a sign-in that the proof will not. A new key is the user's answer to it.
 	var wanted *oauth.LoginError
-	if challenge, met := l.Options.Challenge(p); met || l.WantsSignIn || p.OAuth != nil || p.SignIn.Grant != "" {
+	l.WantsSignIn = l.WantsSignIn || p.OAuth != nil || p.SignIn.Grant != ""
+	if challenge, met := l.Options.Challenge(p); l.WantsSignIn || met && !l.NewCredential {
 		wanted = &oauth.LoginError{Alias: p.Alias, Challenge: challenge}
 	}
 	if l.Endpoints == nil {
@@ -37,19 +46,56 @@ func (l *Login) proveServer(ctx context.Context) (err error) {
 			l.Endpoints = []string{p.ServerURL}
 		}
 	}
-	return l.find(ctx, func(ctx context.Context) error { return l.enter(ctx, wanted) })
+	err = l.find(ctx, func(ctx context.Context) error { return l.enter(ctx, wanted) })
+	if errors.Is(err, errWorkspace) && l.Prompt.Terminal {
+		return l.askForWorkspace(ctx, err, wanted)
+	}
+	return err
+}
+
+// askForWorkspace lets the user correct a slug that the server refused, and keeps the sign-in.
+func (l *Login) askForWorkspace(ctx context.Context, err error, wanted *oauth.LoginError) error {
+	p := l.Profile
+	l.Prompt.Pending("kontexted-mcp has your sign-in, but cannot open the workspace that it was given.\n" +
+		"Go back to the terminal, which asks for it again. You can paste the workspace's address from the web app there.")
+	for errors.Is(err, errWorkspace) {
+		typed, askErr := l.Prompt.Ask(ctx, fmt.Sprintf("There is a problem: %v.\nThe workspace's slug or web address (Enter gives up):", err))
+		slug := kontexted.Slug(typed)
+		if slug == "" {
+			return cmp.Or(askErr, err)
+		}
+		if _, pinned := p.Rules.Pins[guard.WorkspaceArgument]; pinned {
+			p.Rules.Pins[guard.WorkspaceArgument] = slug
+		}
+		if p.Workspace != "" {
+			p.Workspace = slug
+		}
+		err = l.enter(ctx, wanted)
+	}
+	if err == nil && !l.named {
+		p.Alias, p.Store = "", ""
+		_, err = l.Prepare(ctx, l.want)
+	}
+	return err
 }
 
 // find sets the profile's address to each endpoint in turn, until try meets an MCP server.
 func (l *Login) find(ctx context.Context, try func(context.Context) error) error {
 	var failures []error
 	var tried []string
-	for _, l.Profile.ServerURL = range l.Endpoints {
+	for queue := l.Endpoints; len(queue) > 0; {
+		l.Profile.ServerURL, queue = queue[0], queue[1:]
 		err := try(ctx)
-		if errors.As(err, new(tls.RecordHeaderError)) {
+		switch {
+		case errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(tls.RecordHeaderError)):
 			return hint.With(err, "if the server has no https, start --url with http://")
-		} else if !errors.Is(err, proxy.ErrNoEndpoint) {
+		case errors.As(err, new(x509.UnknownAuthorityError)) && !errors.As(err, new(*oauth.FlagError)):
+			return oauth.WithFlags(errors.New(hint.Cause(err)), "if the certificate comes from a private authority", "--ca-file", "FILE")
+		case !errors.Is(err, proxy.ErrNoEndpoint):
 			return err
+		}
+		if moved, ok := slashRedirect(l.Profile.ServerURL, err); ok && !slices.Contains(tried, DisplayURL(moved)) {
+			queue = append([]string{moved}, queue...)
 		}
 		failures, tried = append(failures, err), append(tried, DisplayURL(l.Profile.ServerURL))
 	}
@@ -57,6 +103,22 @@ func (l *Login) find(ctx context.Context, try func(context.Context) error) error
 		return fmt.Errorf("%s cannot be used: %w", tried[i], failures[i])
 	}
 	return hint.With(fmt.Errorf("no MCP server answers at %s: %w", strings.Join(tried, " or "), failures[0]), "check --url")
+}
+
+// slashRedirect returns endpoint with its final slash added or dropped, if err is a redirect to
+// there. The transport follows only the redirects that keep a request's method, which a 301 does not.
+func slashRedirect(endpoint string, err error) (string, bool) {
+	status, ok := errors.AsType[*rest.StatusError](err)
+	from, parseErr := url.Parse(endpoint)
+	if !ok || parseErr != nil || status.Status/100 != 3 {
+		return "", false
+	}
+	to, parseErr := from.Parse(status.Header.Get("Location"))
+	if parseErr != nil || network.Origin(to) != network.Origin(from) || to.Path != from.Path+"/" && to.Path+"/" != from.Path {
+		return "", false
+	}
+	from.Path, from.RawPath = to.Path, to.RawPath
+	return from.String(), true
 }
 
 // turnsAway reports whether err is from an endpoint that may well be the right one,
@@ -83,8 +145,11 @@ func (l *Login) enter(ctx context.Context, wanted *oauth.LoginError) error {
 		} else if !refused {
 			return err
 		}
-		if err := l.flow.Answer(ctx, p, refusal); err != nil {
-			return err
+		switch failure := l.flow.Answer(ctx, p, refusal); {
+		case errors.Is(failure, oauth.ErrNoOAuth) && err == nil && !l.WantsSignIn:
+			return nil // what the proxy met was about a key, and the key works now
+		case failure != nil:
+			return failure
 		}
 	}
 }
@@ -102,7 +167,9 @@ func (l *Login) prove(ctx context.Context) (err error) {
 		return err
 	}
 	if l.Verdicts, err = l.proof.Review(ctx); err == nil {
-		_, err = l.proof.ProveWorkspace(ctx, l.Verdicts)
+		if _, err = l.proof.ProveWorkspace(ctx, l.Verdicts); err != nil && !errors.Is(err, rpc.ErrUnavailable) && ctx.Err() == nil {
+			err = rpc.Mark(err, errWorkspace)
+		}
 	}
 	backend, _ := l.proof.Backend() // Open has made it
 	l.Headline = "Connected to " + DisplayURL(p.ServerURL)

@@ -144,6 +144,9 @@ func (n *access) withHeaders(req *http.Request, authorization string) *http.Requ
 	out.Header = make(http.Header, len(req.Header)+len(n.header)+1)
 	maps.Copy(out.Header, n.header)
 	maps.Copy(out.Header, req.Header)
+	if own, kept := n.header.Get("Cookie"), req.Header.Get("Cookie"); own != "" && kept != "" {
+		out.Header.Set("Cookie", own+"; "+kept) // the profile's, and a load balancer's
+	}
 	if authorization != "" {
 		out.Header["Authorization"] = []string{authorization}
 	}
@@ -168,5 +171,5 @@ func isWebURL(u *url.URL) bool {
 }
 
 func plainHTTPError(u *url.URL) error {
-	return hint.With(fmt.Errorf("%s is plain http, which anyone on the network can read", network.Origin(u)), "pass --allow-http to accept that")
+	return WithFlags(fmt.Errorf("%s is plain http, which anyone on the network can read", network.Origin(u)), "to accept that", "--allow-http")
 }

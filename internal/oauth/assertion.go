@@ -16,27 +16,27 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 )
 
-// assertion signs a private_key_jwt (RFC 7523). Its audience is the issuer, not
-// the token endpoint, so that one issuer cannot replay it at another.
+// assertion signs a private_key_jwt (RFC 7523). Unless the user chose another, its audience
+// is the issuer and not the token endpoint, so that one issuer cannot replay it at another.
 func (c *client) assertion() (string, error) {
-	text, err := readText("--private-key-file", c.keyFile)
+	text, err := readText("--private-key-file", c.choice.PrivateKeyFile)
 	if err != nil {
 		return "", err
 	}
 	key := parsePrivateKey(text)
 	algorithm := signatureAlgorithm(key)
 	if algorithm == "" {
-		return "", fmt.Errorf("--private-key-file %s must hold an unencrypted RSA, EC or Ed25519 private key, as PEM or JWK", c.keyFile)
+		return "", fmt.Errorf("--private-key-file %s must hold an unencrypted RSA, EC or Ed25519 private key, as PEM or JWK", c.choice.PrivateKeyFile)
 	}
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, new(jose.SignerOptions).WithType("JWT"))
 	if err != nil {
-		return "", fmt.Errorf("signing with --private-key-file %s: %w", c.keyFile, err)
+		return "", fmt.Errorf("signing with --private-key-file %s: %w", c.choice.PrivateKeyFile, err)
 	}
 	now := time.Now()
 	return jwt.Signed(signer).Claims(jwt.Claims{
 		Issuer:   c.ClientID,
 		Subject:  c.ClientID,
-		Audience: jwt.Audience{c.Issuer},
+		Audience: jwt.Audience{cmp.Or(c.choice.AssertionAudience, c.Issuer)},
 		ID:       rand.Text(),
 		IssuedAt: jwt.NewNumericDate(now),
 		Expiry:   jwt.NewNumericDate(now.Add(5 * time.Minute)),

@@ -9,14 +9,12 @@ import (
 	"fmt"
 	"math"
 	"net/url"
-	"slices"
 	"strings"
 
 	"golang.org/x/oauth2"
 
 	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
-	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
 // errStray is the verdict on a redirect that does not end the wait.
@@ -33,51 +31,56 @@ type authorization struct {
 }
 
 // signInWithBrowser is the authorization code grant, with PKCE.
-func (c *client) signInWithBrowser(ctx context.Context, choice profiles.SignIn, issuer issuerMetadata, prompt *Prompt) error {
+func (c *client) signInWithBrowser(ctx context.Context, issuer issuerMetadata, prompt *Prompt) error {
 	if issuer.AuthorizationURL == "" {
 		return hint.With(fmt.Errorf("the issuer %s has no sign-in page", quote(issuer.Issuer)), "choose another --grant")
 	}
 	if err := c.network.check(ctx, "sign-in page", issuer.AuthorizationURL); err != nil {
 		return err
 	}
-	if !slices.Contains(issuer.PKCEMethods, "S256") {
-		return fmt.Errorf("the issuer %s does not advertise PKCE with S256, without which a sign-in is not safe", quote(issuer.Issuer))
+	if err := checkPKCE(issuer, c.choice); err != nil {
+		return err
 	}
+	prompt.Pending("The server asks for one more sign-in, so kontexted-mcp is starting another. You can close this tab.") // which frees the port
 	// The port comes first, because the registration names it.
-	callback, err := listenForCallback(choice)
+	callback, err := listenForCallback(c.choice)
 	if err != nil {
 		return err
 	}
-	defer callback.close()
-	if err := c.identify(ctx, choice, issuer, callback.url); err != nil {
+	defer func() {
+		if prompt.show == nil {
+			callback.close()
+		}
+	}()
+	if err := c.identify(ctx, issuer, callback.url); err != nil {
 		return err
 	}
 	a := &authorization{client: c, issuer: issuer, prompt: prompt, redirectURL: callback.url, state: rand.Text(), verifier: oauth2.GenerateVerifier()}
-	return a.wait(ctx, callback.visits)
+	return a.wait(ctx, callback)
 }
 
-func (a *authorization) pageURL() string {
+// address returns where the user signs in.
+func (a *authorization) address() string {
 	config := oauth2.Config{
 		ClientID:    a.client.ClientID,
 		Endpoint:    oauth2.Endpoint{AuthURL: sanitize.OneLine(a.issuer.AuthorizationURL, math.MaxInt)},
 		RedirectURL: a.redirectURL,
-		Scopes:      a.client.Scopes,
 	}
 	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(a.verifier)}
-	if a.client.Resource != "" {
-		options = append(options, oauth2.SetAuthURLParam("resource", a.client.Resource))
+	for name, values := range a.client.opening(url.Values{}) {
+		options = append(options, oauth2.SetAuthURLParam(name, values[0]))
 	}
 	return config.AuthCodeURL(a.state, options...)
 }
 
 // wait sends the user to the issuer, and returns when a redirect has settled the matter.
-func (a *authorization) wait(ctx context.Context, visits <-chan visit) error {
+func (a *authorization) wait(ctx context.Context, callback *callback) error {
 	waiting, cancel := a.prompt.withTimeout(ctx)
 	defer cancel()
-	page := a.pageURL()
+	address := a.address()
 	// Kontexted forgets the request while it signs the user in.
-	a.prompt.printf("To sign in, open this address:\n\n  %s\n\nIf you have to sign in there first and are not sent back, open it again.\n", page)
-	openFailed := a.prompt.open(page)
+	a.prompt.printf("To sign in, open this address:\n\n  %s\n\nIf you have to sign in there first and are not sent back, open it again.\n", address)
+	openFailed := a.prompt.open(address)
 	var pasted <-chan string
 	if a.prompt.NoBrowser {
 		pasted = a.prompt.askForPaste()
@@ -89,13 +92,22 @@ func (a *authorization) wait(ctx context.Context, visits <-chan visit) error {
 		case err := <-openFailed:
 			a.prompt.printf("Failed to open browser: %v. Open the address yourself.\n", err)
 			pasted = a.prompt.askForPaste()
-		case v := <-visits:
+		case v := <-callback.visits:
 			err := a.finish(ctx, v.query)
-			v.answer(err)
-			if !errors.Is(err, errStray) {
+			if err == nil { // the tokens have yet to be proved and stored
+				a.prompt.show = func(p page) { v.answer(p); callback.close() }
+				return nil
+			}
+			if v.answer(failurePage(err)); !errors.Is(err, errStray) {
 				return err
 			}
-		case line := <-pasted:
+		case line, open := <-pasted:
+			if !open {
+				pasted = nil
+			}
+			if line == "" {
+				continue
+			}
 			_, query, _ := strings.Cut(line, "?")
 			query, _, _ = strings.Cut(query, "#")
 			values, _ := url.ParseQuery(query) // what cannot be read is a stray

@@ -32,7 +32,11 @@ func startSignIn(ctx context.Context, t *testing.T, p *profiles.Profile, prompt 
 	pages := make(chan string, 1)
 	w := waiting{out: &screen{visit: func(address string) { pages <- address }}, done: make(chan error, 1)}
 	prompt.Out = w.out
-	go func() { w.done <- oauth.SignIn(ctx, p, d, prompt) }()
+	go func() {
+		err := oauth.SignIn(ctx, p, d, prompt)
+		prompt.Succeeded("done")
+		w.done <- err
+	}()
 	select {
 	case w.page = <-pages:
 	case err := <-w.done:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"html"
 	"io"
 	"log"
 	"net"
@@ -19,7 +18,10 @@ import (
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
-const usualCallbackPort = 8788
+const (
+	usualCallbackPort = 8788
+	pagePatience      = 20 * time.Second // how long a browser is kept waiting for the outcome
+)
 
 // A callback receives the browser's redirects on loopback.
 type callback struct {
@@ -31,10 +33,17 @@ type callback struct {
 	listeners []net.Listener
 }
 
-// A visit is one request to the callback. The browser waits until answer is called.
+// A visit is one request to the callback. The browser waits for its page.
 type visit struct {
-	query  url.Values
-	answer func(outcome error)
+	query url.Values
+	page  chan page
+	done  chan struct{}
+}
+
+// answer returns once the browser has been sent a page.
+func (v visit) answer(p page) {
+	v.page <- p
+	<-v.done
 }
 
 func parseRedirectURL(address string) (*url.URL, error) {
@@ -127,38 +136,20 @@ func (c *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	answered := make(chan struct{})
-	v := visit{query: r.URL.Query(), answer: func(outcome error) {
-		writePage(w, outcome)
-		close(answered)
-	}}
-	select {
-	case c.visits <- v:
-		<-answered
-	case <-c.closed:
+	v := visit{query: r.URL.Query(), page: make(chan page, 1), done: make(chan struct{})}
+	defer close(v.done)
+	slow := pendingPage("kontexted-mcp is still checking the login. Close this tab, and look in the terminal or the assistant for the outcome.")
+	patience := time.After(pagePatience)
+	for visits := c.visits; ; visits = nil {
+		select {
+		case visits <- v:
+			continue
+		case p := <-v.page:
+			p.write(w)
+		case <-patience:
+			slow.write(w)
+		case <-c.closed:
+		}
+		return
 	}
-}
-
-// writePage sends the whole page before it returns, since the server may close next.
-func writePage(w http.ResponseWriter, outcome error) {
-	status, title, text := http.StatusOK, "Signed in", "You can close this tab and go back to kontexted-mcp."
-	if outcome != nil {
-		status, title, text = http.StatusBadRequest, "Not signed in", "Reason: "+outcome.Error()+"."
-	}
-	page := fmt.Sprintf(`<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>%[1]s · kontexted-mcp</title><link rel="icon" href="data:,">
-<style>:root{color-scheme:light dark}body{font:1rem/1.5 system-ui,sans-serif;max-width:32rem;margin:20vh auto;padding:0 1rem;overflow-wrap:anywhere}</style>
-<h1>%[1]s</h1>
-<p>%[2]s</p>
-`, title, html.EscapeString(text))
-	header := w.Header()
-	header.Set("Content-Type", "text/html; charset=utf-8")
-	header.Set("Content-Length", strconv.Itoa(len(page)))
-	header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
-	header.Set("Cache-Control", "no-store")
-	header.Set("Referrer-Policy", "no-referrer")
-	w.WriteHeader(status)
-	_, _ = io.WriteString(w, page) // the sign-in does not depend on the browser staying
-	_ = http.NewResponseController(w).Flush()
 }

@@ -25,16 +25,19 @@ type Challenge struct {
 	ResourceMetadata string
 	Scopes           []string
 	Error            string
+	DPoP             bool `json:",omitempty"` // it offers that scheme, and not Bearer
 }
 
 // parseChallenge merges the Bearer challenges of a reply. Kontexted sends three,
 // and only the longest address among them describes the endpoint itself.
 func parseChallenge(header http.Header) Challenge {
 	var merged Challenge
+	var bearer, dpop bool
 	for _, line := range header.Values("WWW-Authenticate") {
 		challenges, _ := oauthex.ParseWWWAuthenticate([]string{line}) // without one, discovery tries the well-known addresses
 		for _, c := range challenges {
-			if c.Scheme != "bearer" {
+			bearer, dpop = bearer || c.Scheme == "bearer", dpop || c.Scheme == "dpop"
+			if c.Scheme != "bearer" && c.Scheme != "dpop" {
 				continue
 			}
 			if address := c.Params["resource_metadata"]; len(address) > len(merged.ResourceMetadata) {
@@ -46,6 +49,7 @@ func parseChallenge(header http.Header) Challenge {
 			merged.Scopes = scopeUnion(merged.Scopes, []string{c.Params["scope"]})
 		}
 	}
+	merged.DPoP = dpop && !bearer
 	return merged
 }
 
@@ -153,22 +157,11 @@ func (e *LoginError) Unwrap() error {
 
 // Command returns the command line that makes a stored profile usable again.
 func (e *LoginError) Command() string {
-	command := "kontexted-mcp login --alias " + shellWord(e.Alias)
+	command := commandLine("kontexted-mcp", "login", "--alias", e.Alias)
 	if e.ready != "" {
 		command += " " + e.ready
 	} else if e.Challenge.Error == insufficientScope && len(e.Challenge.Scopes) > 0 {
 		command += " --scope " + shellQuote(strings.Join(scopeUnion(e.held, e.Challenge.Scopes), " "))
 	}
 	return command
-}
-
-func shellWord(text string) string {
-	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789._-") == "" {
-		return text
-	}
-	return shellQuote(text)
-}
-
-func shellQuote(text string) string {
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

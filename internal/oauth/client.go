@@ -24,8 +24,9 @@ const (
 	authJWT   = "private_key_jwt"
 )
 
-var errNoOAuth = hint.With(errors.New("the server refuses the request as unauthorized, but publishes no OAuth metadata and registers no clients"),
-	"give it a valid API key with --header-env Name=VAR, a ready token with --with-token, or a known client with --client-id")
+// ErrNoOAuth means that a server has no way to sign in.
+var ErrNoOAuth = hint.With(errors.New("the server refuses the request as unauthorized, but publishes no OAuth metadata and registers no clients"),
+	"give it a valid API key with --header-env Name=VAR, a ready token with --with-token, a known client with --client-id, or its issuer with --issuer")
 
 // A registration is an RFC 7591 request.
 type registration struct {
@@ -41,10 +42,11 @@ type registration struct {
 // identify gives c its identity, in the specification's order of preference: the
 // one that the user registered, a metadata document, or a new registration.
 // redirectURL is empty for the device grant.
-func (c *client) identify(ctx context.Context, choice profiles.SignIn, issuer issuerMetadata, redirectURL string) error {
+func (c *client) identify(ctx context.Context, issuer issuerMetadata, redirectURL string) error {
+	choice := c.choice
 	switch {
 	case choice.ClientID != "":
-		if choice.ClientIssuer != "" && choice.ClientIssuer != issuer.Issuer {
+		if choice.ClientIssuer != "" && !sameIssuer(choice.ClientIssuer, issuer.Issuer) {
 			return hint.With(fmt.Errorf("the client %s belongs to the issuer %s, but the server now uses %s",
 				quote(choice.ClientID), quote(choice.ClientIssuer), quote(issuer.Issuer)), "log in with --url and a --client-id that is registered there")
 		}
@@ -54,13 +56,13 @@ func (c *client) identify(ctx context.Context, choice profiles.SignIn, issuer is
 	case choice.Grant == profiles.GrantClientCredentials || choice.PrivateKeyFile != "":
 		return hint.With(errors.New("client credentials and private keys belong to a registered client"), "pass its --client-id")
 	case issuer.RegistrationURL == "":
-		return hint.With(fmt.Errorf("the issuer %s does not register clients by itself", quote(issuer.Issuer)), "register one there and pass its --client-id")
+		return WithFlags(fmt.Errorf("the issuer %s does not register clients by itself", quote(issuer.Issuer)), "once you have registered one there", "--client-id", "ID")
 	default:
 		return c.register(ctx, issuer, redirectURL)
 	}
 
 	switch {
-	case c.keyFile != "":
+	case choice.PrivateKeyFile != "":
 		c.AuthMethod, c.ClientSecret = authJWT, ""
 		_, err := c.assertion() // a bad key is better found before the user consents
 		return err
@@ -80,7 +82,7 @@ func (c *client) register(ctx context.Context, issuer issuerMetadata, redirectUR
 	asked := registration{
 		Name:            "kontexted-mcp",
 		ApplicationType: "native",
-		AuthMethod:      firstSupported(issuer.AuthMethods, authNone, authBasic, authPost),
+		AuthMethod:      firstSupported(issuer.AuthMethods, authNone, authPost, authBasic), // the Python SDK offers Basic, but revokes only with the form
 		GrantTypes:      []string{"authorization_code", "refresh_token"},
 		ResponseTypes:   []string{"code"},
 		RedirectURLs:    []string{redirectURL},
@@ -95,10 +97,10 @@ func (c *client) register(ctx context.Context, issuer issuerMetadata, redirectUR
 		return fmt.Errorf("the registration endpoint %s is not a URL", quote(issuer.RegistrationURL))
 	}
 	req.Header.Set("Content-Type", "application/json")
-	body, err = c.network.do("registering a client", req, nil)
+	body, err = c.network.do("registering a client", req, requestTimeout, nil)
 	switch status := rest.Status(err); {
-	case issuer.guessed && (status != 0 && !isOutage(status) || err == nil && !json.Valid(body)):
-		return errNoOAuth
+	case issuer.guessed && (status != 0 && !isOutage(status) || err == nil && !isObject(body)):
+		return ErrNoOAuth
 	case status != 0 && !isOutage(status):
 		return hint.With(err, "if the server takes only known clients pass --client-id, or if it takes a ready token, --with-token")
 	case err != nil:
@@ -106,12 +108,16 @@ func (c *client) register(ctx context.Context, issuer issuerMetadata, redirectUR
 	}
 
 	var given struct {
+		DPoP       bool   `json:"dpop_bound_access_tokens"`
 		ID         string `json:"client_id"`
 		Secret     string `json:"client_secret"`
 		AuthMethod string `json:"token_endpoint_auth_method"`
 	}
 	if json.Unmarshal(body, &given) != nil || given.ID == "" {
 		return hint.With(errors.New("registering a client failed: the answer holds no client_id"), "pass --client-id or --with-token")
+	}
+	if given.DPoP {
+		return errDPoP
 	}
 	c.ClientID, c.ClientSecret, c.AuthMethod = given.ID, given.Secret, cmp.Or(given.AuthMethod, asked.AuthMethod)
 	switch {

@@ -20,6 +20,7 @@ type credentials struct {
 	profile       *profiles.Profile // never changed
 	authorization string            // the header's value; empty before the first sign-in
 	secrets       []string          // these credentials' and their predecessors'
+	transit       time.Duration     // how long the issuer took to deliver them, if this process asked
 	due           atomic.Int64      // when to try renewing, in Unix nanoseconds; 0 for never
 }
 
@@ -56,6 +57,12 @@ func (c *credentials) expired() bool {
 	return c.due.Load() != 0 && time.Now().UnixNano() >= c.profile.OAuth.Expiry.UnixNano()
 }
 
+// mayHaveExpired reports whether age can explain a server's refusal. A token's life
+// may have begun when it was asked for, and servers count it in whole seconds.
+func (c *credentials) mayHaveExpired() bool {
+	return c.due.Load() != 0 && time.Until(c.profile.OAuth.Expiry) < c.transit+time.Second
+}
+
 // claimEarlyRenewal reports whether the token is due, to one caller in each earlyPause.
 func (c *credentials) claimEarlyRenewal() bool {
 	due, now := c.due.Load(), time.Now().UnixNano()
@@ -75,12 +82,17 @@ func cloneProfile(p *profiles.Profile) *profiles.Profile {
 
 // A version tells one state of a profile's credentials from another.
 type version struct {
-	login, ready, access, refresh string
-	issued                        int64 // an issuer may hand out the same token again
+	login string
+	tokens
+}
+
+type tokens struct {
+	ready, access, refresh string
+	issued                 int64 // an issuer may hand out the same token again
 }
 
 func versionOf(p *profiles.Profile) version {
-	v := version{login: p.Login, ready: p.Connection.Token}
+	v := version{login: p.Login, tokens: tokens{ready: p.Connection.Token}}
 	if o := p.OAuth; o != nil {
 		v.access, v.refresh, v.issued = o.AccessToken, o.RefreshToken, o.IssuedAt.Unix()
 	}

@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -37,26 +38,10 @@ type Discovery struct {
 
 // resourceMetadata is what we use of an RFC 9728 document.
 type resourceMetadata struct {
-	Resource string   `json:"resource"`
-	Issuers  []string `json:"authorization_servers"`
-	Scopes   []string `json:"scopes_supported"`
-}
-
-// issuerMetadata is what we use of an RFC 8414 document.
-type issuerMetadata struct {
-	Issuer           string   `json:"issuer"`
-	AuthorizationURL string   `json:"authorization_endpoint"`
-	TokenURL         string   `json:"token_endpoint"`
-	RegistrationURL  string   `json:"registration_endpoint"`
-	RevocationURL    string   `json:"revocation_endpoint"`
-	DeviceURL        string   `json:"device_authorization_endpoint"`
-	Scopes           []string `json:"scopes_supported"`
-	AuthMethods      []string `json:"token_endpoint_auth_methods_supported"`
-	PKCEMethods      []string `json:"code_challenge_methods_supported"`
-	SendsIss         bool     `json:"authorization_response_iss_parameter_supported"`
-	TakesClientURL   bool     `json:"client_id_metadata_document_supported"`
-
-	guessed bool // nothing was published
+	Resource  string   `json:"resource"`
+	Issuers   []string `json:"authorization_servers"`
+	Scopes    []string `json:"scopes_supported"`
+	NeedsDPoP bool     `json:"dpop_bound_access_tokens_required"`
 }
 
 // errAbsent means that an address serves no such document, as opposed to being out of order.
@@ -77,17 +62,22 @@ func (n *access) discover(ctx context.Context, p *profiles.Profile, c Challenge)
 	resource, parseErr := url.Parse(published.Resource)
 	switch {
 	case errors.Is(err, errAbsent):
-		d.metadata, err = n.findOwnIssuer(ctx)
+		d.metadata, err = n.findOwnIssuer(ctx, p.SignIn)
 	case err != nil:
-	case parseErr != nil || !n.isServer(resource):
-		if d.metadata, err = n.findKontextedIssuer(ctx); errors.Is(err, errAbsent) {
+	case published.NeedsDPoP:
+		err = errors.New("the server demands DPoP (tokens that are bound to a key), which kontexted-mcp does not support")
+	case parseErr == nil && n.isServer(resource) && covers(resource, n.server):
+		d.resource = published.Resource
+		d.metadata, err = n.findListedIssuer(ctx, p, published.Issuers)
+	default: // it describes something else
+		if err = errAbsent; parseErr != nil || !n.isServer(resource) {
+			d.metadata, err = n.findKontextedIssuer(ctx)
+		}
+		if errors.Is(err, errAbsent) && p.SignIn.Resource == published.Resource { // as with Entra ID's api://GUID
+			d.metadata, err = n.findListedIssuer(ctx, p, published.Issuers)
+		} else if errors.Is(err, errAbsent) {
 			err = n.resourceMismatch(published.Resource)
 		}
-	case !covers(resource, n.server):
-		err = n.resourceMismatch(published.Resource)
-	default:
-		d.resource = published.Resource
-		d.metadata, err = n.findIssuer(ctx, n.chooseIssuer(p, published.Issuers))
 	}
 	if err != nil {
 		return nil, err
@@ -134,93 +124,12 @@ func covers(resource, endpoint *url.URL) bool {
 }
 
 func (n *access) resourceMismatch(resource string) error {
-	return hint.With(fmt.Errorf("the server's resource metadata describes %s, not %s", quote(resource), network.Origin(n.server)+n.server.EscapedPath()),
-		"check --url, or the server's public address")
-}
-
-// chooseIssuer stays with the issuer that p knows for as long as the server lists it.
-func (n *access) chooseIssuer(p *profiles.Profile, listed []string) string {
-	for _, issuer := range listed {
-		if issuer == p.SignIn.ClientIssuer || p.OAuth != nil && issuer == p.OAuth.Issuer {
-			return issuer
-		}
+	err := fmt.Errorf("the server's resource metadata describes %s, not %s", quote(resource), network.Origin(n.server)+n.server.EscapedPath())
+	const check = "check --url, or the server's public address"
+	if !harmless.MatchString(resource) {
+		return hint.With(err, check)
 	}
-	if len(listed) == 0 {
-		return network.Origin(n.server)
-	}
-	return listed[0]
-}
-
-// findIssuer reads the metadata of an issuer that the resource metadata names.
-func (n *access) findIssuer(ctx context.Context, issuer string) (issuerMetadata, error) {
-	if err := n.check(ctx, "issuer", issuer); err != nil {
-		return issuerMetadata{}, err
-	}
-	u, _ := url.Parse(issuer) // checked above
-	origin, path := network.Origin(u), strings.TrimSuffix(u.EscapedPath(), "/")
-	addresses := slices.Compact([]string{origin + issuerPath + path, origin + openIDPath + path, origin + path + openIDPath})
-	metadata, err := n.firstIssuer(ctx, addresses, func(named string) error {
-		if named != issuer { // RFC 8414 section 3.3
-			return fmt.Errorf("the metadata of the issuer %s names another issuer, %s, so it cannot be trusted", quote(issuer), quote(named))
-		}
-		return nil
-	})
-	if errors.Is(err, errAbsent) {
-		err = fmt.Errorf("the issuer %s publishes no OAuth metadata", quote(issuer))
-	}
-	return metadata, err
-}
-
-// findKontextedIssuer is for resource metadata that names another origin, as
-// Kontexted's does behind a reverse proxy. Nothing that it names is contacted.
-func (n *access) findKontextedIssuer(ctx context.Context) (issuerMetadata, error) {
-	return n.firstIssuer(ctx, []string{network.Origin(n.server) + issuerPath + kontextedIssuerPath}, func(named string) error {
-		if u, err := url.Parse(named); err != nil || !n.isServer(u) || named != u.Scheme+"://"+u.Host+kontextedIssuerPath {
-			return errAbsent
-		}
-		return nil
-	})
-}
-
-// findOwnIssuer is for a server without resource metadata, which the 2025-03-26
-// specification takes to be its own issuer, with fixed paths as the last resort.
-func (n *access) findOwnIssuer(ctx context.Context) (issuerMetadata, error) {
-	origin := network.Origin(n.server)
-	metadata, err := n.firstIssuer(ctx, []string{origin + issuerPath, origin + openIDPath}, func(named string) error {
-		if u, err := url.Parse(named); err != nil || !n.isServer(u) {
-			return fmt.Errorf("the server has no resource metadata, and its OAuth metadata names an issuer on another origin, %s", quote(named))
-		}
-		return nil
-	})
-	if errors.Is(err, errAbsent) {
-		return issuerMetadata{
-			Issuer:           origin,
-			AuthorizationURL: origin + "/authorize",
-			TokenURL:         origin + "/token",
-			RegistrationURL:  origin + "/register",
-			PKCEMethods:      []string{"S256"},
-			guessed:          true,
-		}, nil
-	}
-	return metadata, err
-}
-
-// firstIssuer returns the first document at addresses whose issuer passes accept.
-func (n *access) firstIssuer(ctx context.Context, addresses []string, accept func(issuer string) error) (issuerMetadata, error) {
-	var failure error
-	for _, address := range addresses {
-		var metadata issuerMetadata
-		err := n.getDocument(ctx, address, &metadata)
-		if err == nil && metadata.Issuer != "" {
-			if err = accept(metadata.Issuer); err == nil {
-				return metadata, nil
-			}
-		}
-		if !errors.Is(err, errAbsent) {
-			failure = cmp.Or(failure, err)
-		}
-	}
-	return issuerMetadata{}, cmp.Or(failure, errAbsent)
+	return WithFlags(err, check+"; or, if you trust this server with your tokens for that resource", "--resource", resource)
 }
 
 // respell returns the server's address with the spelling of loopback that the
@@ -244,10 +153,10 @@ func (n *access) getDocument(ctx context.Context, address string, out any) error
 	if err != nil {
 		return fmt.Errorf("%s failed: it is not a URL", what)
 	}
-	body, err := n.do(what, req, nil)
+	body, err := n.do(what, req, requestTimeout, nil)
 	status := rest.Status(err)
-	// Web apps answer an unknown path with their page, and some servers with a demand for a token.
-	if err == nil && !json.Valid(body) || status != 0 && !isOutage(status) {
+	// Web apps answer an unknown path with their page or "ok", and some servers with a demand for a token.
+	if err == nil && !isObject(body) || status != 0 && !isOutage(status) {
 		return errAbsent
 	}
 	if err != nil {
@@ -259,7 +168,9 @@ func (n *access) getDocument(ctx context.Context, address string, out any) error
 	return nil
 }
 
+func isObject(body []byte) bool { return json.Valid(body) && bytes.TrimSpace(body)[0] == '{' }
+
 // isOutage reports whether an HTTP status says nothing about the request itself.
 func isOutage(status int) bool {
-	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }

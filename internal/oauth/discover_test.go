@@ -154,6 +154,7 @@ func TestScopes(t *testing.T) {
 			must(t, err)
 			prompt, _ := consenting()
 			must(t, oauth.SignIn(t.Context(), p, d, prompt))
+			prompt.Succeeded("done")
 			if got := s.askedScopes(); !slices.Equal(got, []string{tt.want}) || strings.Join(p.OAuth.Scopes, " ") != tt.want {
 				t.Errorf("asked for %q and holds %q, want %q", got, p.OAuth.Scopes, tt.want)
 			}

@@ -1,11 +1,14 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -25,12 +28,28 @@ type request struct{ issuer, scopes string }
 // SignedIn reports whether any sign-in of the flow has succeeded.
 func (f *Flow) SignedIn() bool { return len(f.obtained) > 0 }
 
-// Answer signs p in as refused demands. If that cannot help, its error wraps refused.
+// Answer signs p in as refused demands. If no sign-in may be tried, it returns refused.
+// Where a flag would lift a check, a user at a terminal is asked, and p keeps the choice.
 func (f *Flow) Answer(ctx context.Context, p *profiles.Profile, refused *LoginError) error {
 	if !refused.signInCouldHelp() || f.begun == f.Limit {
 		return refused
 	}
 	f.begun++
+	for {
+		err := f.signIn(ctx, p, refused)
+		offer, ok := errors.AsType[*FlagError](err)
+		if !ok || offer.question == "" {
+			return err
+		}
+		f.Prompt.Pending("kontexted-mcp has a question for you. Close this tab, and go back to the terminal.")
+		if answer, askErr := f.Prompt.Ask(ctx, offer.question+" [y/N]"); !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+			return cmp.Or(askErr, err)
+		}
+		offer.accept(&p.SignIn)
+	}
+}
+
+func (f *Flow) signIn(ctx context.Context, p *profiles.Profile, refused *LoginError) error {
 	d, err := Discover(ctx, p, refused.Challenge)
 	if err != nil {
 		return err
@@ -40,11 +59,19 @@ func (f *Flow) Answer(ctx context.Context, p *profiles.Profile, refused *LoginEr
 		wanted.scopes = strings.Join(refused.Challenge.Scopes, " ")
 	}
 	if slices.Contains(f.obtained, wanted) {
-		return fmt.Errorf("the server does not accept the token that its own issuer gave: %w", refused)
+		return refusedToken(p, refused)
 	}
 	if err := SignIn(ctx, p, d, f.Prompt); err != nil {
 		return err
 	}
 	f.obtained = append(f.obtained, wanted, request{issuer: d.Issuer})
 	return nil
+}
+
+func refusedToken(p *profiles.Profile, refused *LoginError) error {
+	err := fmt.Errorf("the server does not accept the token that its own issuer gave (%s)", hint.Cause(refused))
+	if _, given := p.SignIn.AuthorizeParams["audience"]; given || refused.Challenge.Error == insufficientScope || refused.Challenge.DPoP || !harmless.MatchString(p.OAuth.Resource) {
+		return err
+	}
+	return WithFlags(err, "if the issuer wants an audience in place of the resource, as Auth0 may", "--authorize-param", "audience="+p.OAuth.Resource)
 }

@@ -73,7 +73,16 @@ func (s *signer) run(refused *credentials, needed *LoginError) (renewal, error) 
 		return renewal{}, err
 	}
 	p.ServerURL = refused.profile.ServerURL // other processes would take a new spelling for another server
-	return k.keep(p)
+	next, replaced, err := k.keep(p)
+	if err != nil {
+		s.prompt.Failed(err)
+		return next, err
+	}
+	s.prompt.Succeeded("kontexted-mcp has the new login. You can close this tab and go back to your assistant.")
+	if err := Retire(k.alive, replaced, p); err != nil {
+		k.log.Debug("the earlier login was not revoked", "error", err)
+	}
+	return next, nil
 }
 
 // takeTurn takes the profile's sign-in lock, and reports whether it had to wait for another sign-in.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,7 +39,7 @@ type keeper struct {
 	work    sync.Mutex // held while current is being replaced; guards the rest
 	stored  version    // what the store held when last seen
 	unsaved bool       // current is newer than what the store holds
-	offered []version  // those whose write failed since then, and may have landed all the same
+	offered []tokens   // those whose write failed since then, and may have landed all the same
 	unlock  func()     // releases the refresh lock, if we hold it
 	refused refusedGrant
 }
@@ -92,20 +91,27 @@ func (k *keeper) renew(ctx context.Context, old *credentials) (renewal, error) {
 	if creds := k.current.Load(); creds != old && !creds.expired() {
 		return renewal{credentials: creds}, nil
 	}
-	return share(ctx, &k.flights, fmt.Sprintf("renew %p", old), func() (renewal, error) {
-		k.work.Lock()
-		defer k.work.Unlock()
-		return k.renewInStore(old)
-	})
+	return k.exclusively(ctx, fmt.Sprintf("renew %p", old), func() (renewal, error) { return k.renewInStore(old) })
 }
 
 // reread returns the latest credentials without troubling the issuer.
 func (k *keeper) reread(ctx context.Context, _ *credentials) (renewal, error) {
-	return share(ctx, &k.flights, "reread", func() (renewal, error) {
-		k.work.Lock()
-		defer k.work.Unlock()
+	return k.exclusively(ctx, "reread", func() (renewal, error) {
 		err := k.load()
 		return renewal{credentials: k.current.Load()}, err
+	})
+}
+
+var errSlowRefresh = hint.With(errors.New("could not refresh the token in time: the issuer or the store has yet to answer"), "the login is kept, so try again")
+
+// exclusively shares work, which runs with k.work held. A caller waits for requestTimeout at most.
+func (k *keeper) exclusively(ctx context.Context, key string, work func() (renewal, error)) (renewal, error) {
+	ctx, cancel := withRunningTimeout(ctx, requestTimeout, errSlowRefresh)
+	defer cancel()
+	return share(ctx, &k.flights, key, func() (renewal, error) {
+		k.work.Lock()
+		defer k.work.Unlock()
+		return work()
 	})
 }
 
@@ -143,9 +149,7 @@ func (k *keeper) refresh(old *credentials) (renewal, error) {
 	creds, began := k.current.Load(), time.Now()
 	c, err := k.network.clientOf(k.alive, creds.profile)
 	if err == nil {
-		ctx, release := untilConnected(k.alive)
-		err = c.renew(ctx, creds.profile.SignIn.Grant) // requestTimeout bounds it
-		release()
+		err = c.renewPatiently(k.alive)
 	}
 	k.log.Debug("token refresh", "took", time.Since(began), "error", err)
 	if refused, ok := errors.AsType[*grantError](err); ok {
@@ -164,20 +168,10 @@ func (k *keeper) refresh(old *credentials) (renewal, error) {
 	}
 	p := creds.clone()
 	p.OAuth = &c.OAuth
-	return renewal{credentials: k.set(p), issued: true}, nil
-}
-
-// untilConnected returns the context for a request that ends with parent only
-// while it has no connection, and so cannot have been sent.
-func untilConnected(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.Background())
-	detach := sync.OnceValue(context.AfterFunc(parent, cancel))
-	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
-		if !detach() {
-			got.Conn.Close() // net/http would still write the request, and then not wait for the answer
-		}
-	}}
-	return httptrace.WithClientTrace(ctx, trace), func() { detach(); cancel() }
+	next := newCredentials(p, creds.secrets)
+	next.transit = time.Since(began)
+	k.current.Store(next)
+	return renewal{credentials: next, issued: true}, nil
 }
 
 func (k *keeper) deadLogin() error {

@@ -112,6 +112,7 @@ func trySignIn(t *testing.T, p *profiles.Profile, prompt *oauth.Prompt) error {
 	if err != nil {
 		return err
 	}
+	defer prompt.Succeeded("done")
 	return oauth.SignIn(t.Context(), p, d, prompt)
 }
 

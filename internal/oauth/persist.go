@@ -17,7 +17,7 @@ import (
 // keep and keepSaving needs k.work to be held.
 
 const (
-	lockPatience     = requestTimeout + 5*time.Second // outlasts another process's refresh
+	lockPatience     = requestTimeout + 5*time.Second // outlasts a caller's patience
 	lastSavePatience = 10 * time.Second
 	longestSavePause = 5 * time.Second
 )
@@ -27,7 +27,7 @@ var (
 	errReassigned = hint.With(errors.New("the profile now stands for another server or workspace"), "restart the assistant to use it")
 )
 
-// renewInStore is a refresh under the store's lock: reread, refresh, save.
+// renewInStore is a refresh under the store's lock: reread, check the store, refresh, save.
 func (k *keeper) renewInStore(old *credentials) (renewal, error) {
 	if k.store == nil {
 		return k.refresh(old)
@@ -52,6 +52,21 @@ func (k *keeper) renewInStore(old *credentials) (renewal, error) {
 		return renewal{}, err
 	}
 	defer k.releaseLock()
+	if err := k.load(); err != nil {
+		return renewal{}, err
+	}
+	if needed, next, err := k.needsIssuer(old); !needed {
+		return next, err
+	}
+	// A refresh token is good for one use. If its successor could not be saved, the login would end for every process.
+	if err := k.store.CheckWritable(k.alive, k.alias()); isGone(err) {
+		return renewal{}, err
+	} else if err != nil && k.current.Load().profile.SignIn.Grant == profiles.GrantClientCredentials {
+		return k.refresh(old) // which spends nothing
+	} else if err != nil {
+		return renewal{}, hint.With(fmt.Errorf("the token was not refreshed, because the new one could not be saved: %w", err),
+			"the login is kept: make %s writable or free some space, or renew the token from outside the sandbox with 'kontexted-mcp doctor'", k.store.Dir())
+	}
 
 	var next renewal
 	var refreshErr error
@@ -84,8 +99,14 @@ func (k *keeper) adopt(stored *profiles.Profile) error {
 	if stored.ServerURL != p.ServerURL || stored.Workspace != p.Workspace {
 		return errReassigned
 	}
-	if v := versionOf(stored); v != k.stored && !slices.Contains(k.offered, v) {
-		stored = cloneProfile(stored)
+	stored = cloneProfile(stored)
+	v := versionOf(stored)
+	switch sameTokens := v.tokens == k.stored.tokens || slices.Contains(k.offered, v.tokens); {
+	case sameTokens && v.login == k.stored.login:
+	case sameTokens && k.unsaved: // 'set' has stored the same tokens under a new login, and ours are newer
+		p.Login, k.stored.login = stored.Login, v.login
+		k.set(p)
+	default:
 		p.Login, p.SignIn, p.OAuth, p.Connection.Token = stored.Login, stored.SignIn, stored.OAuth, stored.Connection.Token
 		k.stored, k.unsaved, k.offered = v, false, nil
 		k.set(p)
@@ -107,7 +128,7 @@ func (k *keeper) update(ctx context.Context, change func() bool) error {
 		}
 		p := k.current.Load().clone()
 		stored.SignIn, stored.OAuth = p.SignIn, p.OAuth
-		if v := versionOf(p); !slices.Contains(k.offered, v) {
+		if v := versionOf(p).tokens; !slices.Contains(k.offered, v) {
 			k.offered = append(k.offered, v)
 		}
 		return nil
@@ -142,15 +163,23 @@ func (k *keeper) saveLater(cause error) {
 }
 
 func (k *keeper) keepSaving() {
-	for pause, unsaved := 100*time.Millisecond, true; unsaved && retry.Sleep(k.alive, pause) == nil; pause = min(2*pause, longestSavePause) {
+	policy := retry.Policy{FirstWait: 100 * time.Millisecond, LongestWait: longestSavePause}
+	_ = policy.Do(k.alive, func() error { // close has the last try, and reports its failure
 		k.work.Lock()
-		if k.unsaved && k.save(k.alive) == nil {
+		defer k.work.Unlock()
+		defer k.releaseLock()
+		if !k.unsaved {
+			return nil
+		}
+		err := k.save(k.alive)
+		if k.unsaved {
+			return retry.Again(err, nil)
+		}
+		if err == nil {
 			k.log.Warn("the store can be written again, and holds the latest token")
 		}
-		k.releaseLock()
-		unsaved = k.unsaved
-		k.work.Unlock()
-	}
+		return nil
+	})
 }
 
 // takeLock takes the refresh lock. Unlike the store's own lock, it stays held for
@@ -182,29 +211,30 @@ func (k *keeper) releaseLock() {
 
 func (k *keeper) alias() string { return k.current.Load().profile.Alias }
 
-// keep makes the outcome of an interactive sign-in current, and saves it. It
-// replaces tokens that were refreshed meanwhile, but yields to a newer login.
-func (k *keeper) keep(p *profiles.Profile) (renewal, error) {
+// keep makes the outcome of an interactive sign-in current, and saves it. It replaces
+// tokens that were refreshed meanwhile, but yields to a newer login. replaced is the
+// profile whose tokens the store no longer holds, if any.
+func (k *keeper) keep(p *profiles.Profile) (next renewal, replaced *profiles.Profile, err error) {
 	k.work.Lock()
 	defer k.work.Unlock()
-	var next renewal
 	take := func() bool {
 		if next.credentials = k.current.Load(); next.profile.Login == p.Login {
-			next = renewal{credentials: k.set(p), issued: true}
+			replaced, next = next.profile, renewal{credentials: k.set(p), issued: true}
 		}
 		return next.issued
 	}
 	if k.store == nil {
 		take()
-		return next, nil
+		return next, nil, nil
 	}
 	defer k.releaseLock()
-	err := k.update(context.Background(), take) // the user has consented, so even close waits for this
-	if isGone(err) {
-		return renewal{}, err
-	}
-	if err != nil && (next.issued || take()) {
+	switch err := k.update(context.Background(), take); { // the user has consented, so even close waits for this
+	case err == nil:
+		return next, replaced, nil
+	case isGone(err):
+		return renewal{}, nil, err
+	case next.issued || take():
 		k.saveLater(err)
 	}
-	return next, nil
+	return next, nil, nil
 }

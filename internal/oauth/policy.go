@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
@@ -26,10 +25,10 @@ const (
 )
 
 // client returns the client for metadata and for the issuer's endpoints.
-func (n *access) client() *http.Client {
+func (n *access) client(timeout time.Duration) *http.Client {
 	return &http.Client{
 		Transport: n,
-		Timeout:   requestTimeout,
+		Timeout:   timeout,
 		CheckRedirect: func(req *http.Request, via []*http.Request) error {
 			if via[0].Method == http.MethodGet && len(via) < 5 {
 				return nil // a request for metadata holds no credentials
@@ -44,6 +43,7 @@ func (n *access) RoundTrip(req *http.Request) (*http.Response, error) {
 	// A refresh cannot be sent twice, so it never risks a connection that has lain idle.
 	transport := n.base.Clone()
 	transport.DisableKeepAlives = true
+	transport.HTTP2 = nil // an overdue ping would drop the answer that arrived while the process was suspended
 
 	publicOnly, err := n.admit(req.Context(), req.URL)
 	if err != nil {
@@ -58,7 +58,7 @@ func (n *access) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := transport.RoundTrip(req)
 	if errors.As(err, new(x509.UnknownAuthorityError)) {
-		err = hint.With(err, "if the certificate comes from a private authority, log in with --ca-file")
+		err = WithFlags(err, "if the certificate comes from a private authority", "--ca-file", "FILE")
 	}
 	if err != nil {
 		return nil, err

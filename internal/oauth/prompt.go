@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -24,11 +25,46 @@ const defaultTimeout = 10 * time.Minute
 type Prompt struct {
 	In        io.Reader // where the redirected address may be pasted; may be nil
 	Out       io.Writer
+	Terminal  bool   // a person is at In and Out, and can be asked
 	Browser   string // the value of $BROWSER
 	NoBrowser bool
 	Timeout   time.Duration // how long to wait for the user; 10 minutes if zero
 
 	lines chan string
+	show  func(page) // not nil while a browser waits for the outcome
+}
+
+// Succeeded tells a browser that waits for the outcome of a sign-in that all is well, and what comes next.
+func (p *Prompt) Succeeded(next string) { p.tell(successPage(next)) }
+
+// Failed tells such a browser that the sign-in was of no use.
+func (p *Prompt) Failed(err error) { p.tell(failurePage(err)) }
+
+// Pending tells such a browser that the user has more to do.
+func (p *Prompt) Pending(text string) { p.tell(pendingPage(text)) }
+
+func (p *Prompt) tell(outcome page) {
+	if p != nil && p.show != nil {
+		p.show(outcome)
+		p.show = nil
+	}
+}
+
+// Ask returns the line that the user types. It is empty if there is nobody to ask.
+func (p *Prompt) Ask(ctx context.Context, question string) (string, error) {
+	if p == nil || !p.Terminal {
+		return "", nil
+	}
+	p.printf("%s ", question)
+	ctx, cancel := p.withTimeout(ctx)
+	defer cancel()
+	select {
+	case line := <-p.readLines():
+		return line, nil
+	case <-ctx.Done():
+		p.printf("\n")
+		return "", context.Cause(ctx)
+	}
 }
 
 func (p *Prompt) printf(format string, args ...any) { fmt.Fprintf(p.Out, format, args...) }
@@ -38,20 +74,23 @@ func (p *Prompt) withTimeout(ctx context.Context) (context.Context, context.Canc
 	return context.WithTimeoutCause(ctx, timeout, hint.With(fmt.Errorf("timed out after %s waiting for the sign-in", timeout), "try again, or allow longer with --timeout"))
 }
 
-// askForPaste returns the lines of In. A read cannot be cancelled, so one reader
-// serves every sign-in. The channel stays open when In ends.
 func (p *Prompt) askForPaste() <-chan string {
 	if p.In == nil {
 		return nil
 	}
 	p.printf("If your browser is on another machine, it will end at a page that does not load. Paste that page's address here.\n")
+	return p.readLines()
+}
+
+// readLines returns the lines of In, until that ends. A read cannot be cancelled,
+// so one reader serves every sign-in and question.
+func (p *Prompt) readLines() <-chan string {
 	if p.lines == nil {
 		p.lines = make(chan string)
 		go func() {
+			defer close(p.lines)
 			for scanner := bufio.NewScanner(p.In); scanner.Scan(); {
-				if line := strings.Trim(scanner.Text(), " \t\"'<>\ufeff"); line != "" {
-					p.lines <- line
-				}
+				p.lines <- strings.Trim(scanner.Text(), " \t\"'<>\ufeff")
 			}
 		}()
 	}
@@ -80,6 +119,10 @@ var silenceOpener = sync.OnceFunc(func() { browser.Stdout, browser.Stderr = nil,
 // which %s stands for the address. No shell is involved.
 func openBrowser(setting, address string) error {
 	if setting == "" {
+		// Under WSL the user's browser is on the Windows side, which xdg-open does not reach.
+		if isWSL() && exec.Command("wslview", address).Run() == nil {
+			return nil
+		}
 		silenceOpener()
 		return browser.OpenURL(address)
 	}
@@ -103,4 +146,10 @@ func openBrowser(setting, address string) error {
 		}
 	}
 	return err
+}
+
+// isWSL also asks the kernel, since an assistant may have stripped the environment.
+func isWSL() bool {
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	return os.Getenv("WSL_DISTRO_NAME")+os.Getenv("WSL_INTEROP") != "" || strings.Contains(strings.ToLower(string(release)), "microsoft")
 }

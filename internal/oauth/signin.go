@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -26,47 +25,16 @@ const (
 	deviceGrant   = "urn:ietf:params:oauth:grant-type:device_code"
 )
 
-// Check reports a choice that no issuer could take, so that the user hears of it
-// at once, and not only when a server first asks for a sign-in.
-func Check(p *profiles.Profile) error {
-	choice := p.SignIn
-	switch {
-	case !slices.Contains([]string{"", profiles.GrantAuthorizationCode, profiles.GrantDevice, profiles.GrantClientCredentials}, choice.Grant):
-		return errors.New("--grant takes authorization-code, device or client-credentials")
-	case choice.Resource != "" && choice.NoResource:
-		return errors.New("--resource and --no-resource contradict each other; give one")
-	case choice.ClientID != "" && choice.ClientMetadataURL != "":
-		return errors.New("--client-id and --client-metadata-url each name the client; give one")
-	case choice.Grant == profiles.GrantClientCredentials && choice.ClientSecret == "" && choice.PrivateKeyFile == "" && p.Connection.ClientCert == "":
-		return errors.New("--grant client-credentials needs --client-id, and KONTEXTED_CLIENT_SECRET or --private-key-file")
-	case choice.PrivateKeyFile != "" && choice.ClientID == "" && choice.ClientMetadataURL == "":
-		return errors.New("--private-key-file needs --client-id or --client-metadata-url")
-	}
-	if choice.RedirectURL != "" {
-		if _, err := parseRedirectURL(choice.RedirectURL); err != nil {
-			return err
-		}
-	}
-	if u, err := url.Parse(choice.ClientMetadataURL); choice.ClientMetadataURL != "" && (err != nil || u.Scheme != "https" || strings.Trim(u.Path, "/") == "") {
-		return errors.New("--client-metadata-url must be an https address with a path")
-	}
-	for _, scope := range choice.Scopes {
-		if scopeUnion([]string{scope}) == nil {
-			return fmt.Errorf("--scope %s is not a scope: those are printable ASCII, without double quotes or backslashes", quote(scope))
-		}
-	}
-	return nil
-}
-
 // SignIn gets tokens by p's grant, and registers a client first if it has to.
 // Only on success does it change p: OAuth, ServerURL and SignIn. It stores nothing.
+// The browser then waits for its page, until prompt is told the outcome.
 func SignIn(ctx context.Context, p *profiles.Profile, d *Discovery, prompt *Prompt) error {
 	n, err := newNetwork(p)
 	if err != nil {
 		return err
 	}
 	scopes := chooseScopes(p, d)
-	c := &client{network: n, keyFile: p.SignIn.PrivateKeyFile, OAuth: profiles.OAuth{
+	c := &client{network: n, choice: p.SignIn, timeout: requestTimeout, OAuth: profiles.OAuth{
 		Issuer:        d.Issuer,
 		TokenURL:      d.metadata.TokenURL,
 		RevocationURL: d.metadata.RevocationURL,
@@ -75,18 +43,18 @@ func SignIn(ctx context.Context, p *profiles.Profile, d *Discovery, prompt *Prom
 	}}
 	switch grant := cmp.Or(p.SignIn.Grant, profiles.GrantAuthorizationCode); grant {
 	case profiles.GrantAuthorizationCode:
-		err = c.signInWithBrowser(ctx, p.SignIn, d.metadata, prompt)
+		err = c.signInWithBrowser(ctx, d.metadata, prompt)
 	case profiles.GrantDevice:
-		err = c.signInWithDevice(ctx, p.SignIn, d.metadata, prompt)
+		err = c.signInWithDevice(ctx, d.metadata, prompt)
 	case profiles.GrantClientCredentials:
-		if err = c.identify(ctx, p.SignIn, d.metadata, ""); err == nil {
-			err = c.renew(ctx, grant)
+		if err = c.identify(ctx, d.metadata, ""); err == nil {
+			err = c.renew(ctx)
 		}
 	default:
 		err = fmt.Errorf("unknown grant %q: use authorization-code, device or client-credentials", grant)
 	}
 	if refused, ok := errors.AsType[*grantError](err); ok {
-		return explainRefusal(refused)
+		return c.explainRefusal(refused, d.metadata)
 	}
 	if err != nil {
 		return err
@@ -100,19 +68,6 @@ func SignIn(ctx context.Context, p *profiles.Profile, d *Discovery, prompt *Prom
 		p.SignIn.Scopes = scopes // so that a step-up outlasts the next login
 	}
 	return nil
-}
-
-func explainRefusal(refused *grantError) error {
-	err := fmt.Errorf("the issuer refused the sign-in (%w)", refused)
-	switch {
-	case refused.code == "invalid_scope":
-		return hint.With(err, "choose the scopes with --scope")
-	case refused.code == "invalid_client" || refused.code == "unauthorized_client":
-		return hint.With(err, "check --client-id, its secret or key, and --grant")
-	case refused.code == "invalid_target" || strings.Contains(refused.description, "resource"):
-		return hint.With(err, "try --resource URL or --no-resource")
-	}
-	return err
 }
 
 // chooseScopes follows the specification's scope selection strategy, and keeps
@@ -141,18 +96,14 @@ func chooseScopes(p *profiles.Profile, d *Discovery) []string {
 }
 
 // signInWithDevice is the device authorization grant of RFC 8628.
-func (c *client) signInWithDevice(ctx context.Context, choice profiles.SignIn, issuer issuerMetadata, prompt *Prompt) error {
+func (c *client) signInWithDevice(ctx context.Context, issuer issuerMetadata, prompt *Prompt) error {
 	if issuer.DeviceURL == "" {
 		return hint.With(fmt.Errorf("the issuer %s does not offer the device grant", quote(issuer.Issuer)), "use --grant authorization-code with --no-browser")
 	}
-	if err := c.identify(ctx, choice, issuer, ""); err != nil {
+	if err := c.identify(ctx, issuer, ""); err != nil {
 		return err
 	}
-	form := c.withScope(url.Values{})
-	if c.Resource != "" {
-		form.Set("resource", c.Resource)
-	}
-	body, err := c.post(ctx, "asking for a device code", issuer.DeviceURL, form)
+	body, err := c.post(ctx, "asking for a device code", issuer.DeviceURL, c.opening(url.Values{}))
 	if err != nil {
 		return err
 	}
@@ -160,8 +111,8 @@ func (c *client) signInWithDevice(ctx context.Context, choice profiles.SignIn, i
 	if json.Unmarshal(body, &device) != nil || device.DeviceCode == "" {
 		return errors.New("asking for a device code failed: the answer holds none")
 	}
-	page := cmp.Or(device.VerificationURIComplete, device.VerificationURI)
-	if err := c.network.check(ctx, "verification page", page); err != nil {
+	address := cmp.Or(device.VerificationURIComplete, device.VerificationURI)
+	if err := c.network.check(ctx, "verification page", address); err != nil {
 		return err
 	}
 
@@ -171,9 +122,9 @@ func (c *client) signInWithDevice(ctx context.Context, choice profiles.SignIn, i
 		ctx, cancel = context.WithDeadlineCause(ctx, device.Expiry, hint.With(errors.New("the code expired before the sign-in was finished"), "try again"))
 		defer cancel()
 	}
-	page = sanitize.OneLine(page, math.MaxInt)
-	prompt.printf("To sign in, open this address on any device:\n\n  %s\n\nThe code is %s\n", page, sanitize.OneLine(device.UserCode, 100))
-	return c.pollDevice(ctx, device, prompt, prompt.open(page))
+	address = sanitize.OneLine(address, math.MaxInt)
+	prompt.printf("To sign in, open this address on any device:\n\n  %s\n\nThe code is %s\n", address, sanitize.OneLine(device.UserCode, 100))
+	return c.pollDevice(ctx, device, prompt, prompt.open(address))
 }
 
 // pollDevice stands in for the library's loop, which would send one client

@@ -3,8 +3,10 @@ package oauth
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -45,7 +47,8 @@ func NewTransport(p *profiles.Profile, o Options) (*Transport, error) {
 
 // RoundTrip adds credentials to a request for the profile's origin, and to no other.
 // If the server refuses them, it renews them and tries again; a refusal that stands
-// is a *LoginError. Errors that do not come from the request itself are marked retry.Unsent.
+// is a *LoginError, which a refresh that cannot reach the issuer never is. Errors
+// that do not come from the request itself are marked retry.Unsent.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !t.network.isServer(req.URL) {
 		return t.network.base.RoundTrip(req)
@@ -58,6 +61,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	var tried remedies
 	for body := req.Body; ; {
+		if err := retry.CheckPrecondition(ctx); err != nil { // it may have lapsed during a refresh or a sign-in
+			closeBody(&http.Request{Body: body})
+			return nil, retry.Unsent(err)
+		}
 		out := t.network.withHeaders(req, creds.authorization)
 		out.Body = body
 		resp, err := t.network.base.RoundTrip(out)
@@ -79,7 +86,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			next, err = t.signIn(ctx, creds, err)
 			tried.signedIn = true
 		}
-		if creds, tried.fresh = next.credentials, next.issued; err == nil {
+		if creds, tried.issued = next.credentials, tried.issued || next.issued; err == nil {
 			body, err = bodyAgain(req)
 		}
 		if err != nil {
@@ -88,26 +95,32 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 }
 
-const maxReplacements = 3
+const maxReplacements = 4
 
 // remedies records what has been tried for one request.
 type remedies struct {
 	replacements int
-	fresh        bool // the credentials were issued for this very request
+	issued       bool // a token was issued for this very request
 	signedIn     bool
 }
 
-// replace finds credentials to stand in for refused ones. One refresh is all that a
-// request gets, but a token that was merely taken over from another call or
-// process does not count, as it may be old itself.
+var errShortLived = hint.With(errors.New("each new token expired before the server saw it"), "the login is kept, so try again")
+
+// replace finds credentials to stand in for refused ones. A request gets one refresh,
+// and a token that is refused after that means a dead login. Not so if it expired while
+// the request waited, or if another call or process has replaced it meanwhile.
 func (t *Transport) replace(ctx context.Context, refused *credentials, c Challenge, tried *remedies) (renewal, error) {
 	verdict := newLoginError(refused.profile, c, reasonFor(refused, c))
-	if tried.replacements++; tried.fresh || tried.replacements > maxReplacements {
+	aged := c.Error != insufficientScope && refused.mayHaveExpired()
+	if tried.replacements++; tried.replacements > maxReplacements {
+		if aged {
+			return renewal{}, errShortLived
+		}
 		return renewal{}, verdict
 	}
 	renew := t.keeper.renew
-	if verdict.Widens() {
-		renew = t.keeper.reread // no refresh adds a scope
+	if verdict.Widens() || tried.issued && !aged { // no refresh adds a scope
+		renew = t.keeper.reread
 	}
 	next, err := renew(ctx, refused)
 	if dead, ok := errors.AsType[*LoginError](err); ok {
@@ -120,11 +133,16 @@ func (t *Transport) replace(ctx context.Context, refused *credentials, c Challen
 }
 
 func reasonFor(refused *credentials, c Challenge) string {
+	headers := slices.Sorted(maps.Keys(refused.profile.Connection.Headers))
 	switch {
 	case c.Error == insufficientScope:
 		return sanitize.OneLine("the login lacks a scope that the server asks for (insufficient_scope "+strings.Join(c.Scopes, " "), 300) + ")"
+	case refused.authorization == "" && c.ResourceMetadata == "" && len(headers) > 0 && !slices.Contains(headers, "Authorization"):
+		return fmt.Sprintf("the server asks for a sign-in or another key (to give a new key, add --header-env %s=VARIABLE)", strings.Join(headers, "=VARIABLE --header-env "))
 	case refused.authorization == "":
 		return "the server asks for a sign-in"
+	case c.DPoP:
+		return "the server demands DPoP (tokens that are bound to a key), which kontexted-mcp does not support"
 	}
 	return "the server does not accept the token"
 }

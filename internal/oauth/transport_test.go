@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -72,6 +73,13 @@ func (l login) breakStore() (mend func()) {
 	files, _ := filepath.Glob(filepath.Join(l.store.Dir(), "profiles", "*.json"))
 	must(l.t, os.MkdirAll(filepath.Join(files[0]+"~", "in the way"), 0o700))
 	return func() { must(l.t, os.RemoveAll(files[0]+"~")) }
+}
+
+// breakStoreAtRefresh is breakStore at the worst moment: when the next refresh token has been spent.
+func (l login) breakStoreAtRefresh() (mend func()) {
+	mends := make(chan func(), 1)
+	l.OnRefresh(sync.OnceFunc(func() { mends <- l.breakStore() }))
+	return func() { (<-mends)() }
 }
 
 func wantLoginError(t *testing.T, err error) {
@@ -233,7 +241,7 @@ func TestCloseAbandonsARefreshThatWasNotSent(t *testing.T) {
 func TestOwnLateWriteDoesNotReplaceANewerToken(t *testing.T) {
 	l := newLogin(t, kontextedtest.Options{})
 	transport := l.open()
-	mend := l.breakStore()
+	mend := l.breakStoreAtRefresh()
 	must(t, transport.Refresh(t.Context()))
 	late := transport.OAuth()
 	must(t, transport.Refresh(t.Context()))
@@ -245,7 +253,7 @@ func TestOwnLateWriteDoesNotReplaceANewerToken(t *testing.T) {
 func TestUnwritableStore(t *testing.T) {
 	l := newLogin(t, kontextedtest.Options{})
 	first, second := l.open(), l.open()
-	mend := l.breakStore()
+	mend := l.breakStoreAtRefresh()
 	for range 2 {
 		l.RevokeAccessTokens()
 		must(t, l.ping(first))
@@ -266,7 +274,7 @@ func TestUnwritableStore(t *testing.T) {
 func TestCloseSavesOnceMore(t *testing.T) {
 	l := newLogin(t, kontextedtest.Options{})
 	transport := l.open()
-	mend := l.breakStore()
+	mend := l.breakStoreAtRefresh()
 	must(t, transport.Refresh(t.Context()))
 	mend()
 	transport.Close()
@@ -278,7 +286,7 @@ func TestCloseSavesOnceMore(t *testing.T) {
 func TestUnsavedTokenYieldsToANewLogin(t *testing.T) {
 	l := newLogin(t, kontextedtest.Options{})
 	transport := l.open()
-	l.breakStore()
+	l.breakStoreAtRefresh()
 	must(t, transport.Refresh(t.Context()))
 	newer := signIn(t, newProfile(l.URL))
 	must(t, l.store.Save(t.Context(), newer))

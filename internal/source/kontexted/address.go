@@ -36,3 +36,12 @@ func IsLegacyEndpoint(address string) bool {
 	path, _, _ := strings.Cut(address, "?")
 	return strings.HasSuffix(path, legacyEndpointPath)
 }
+
+// Slug returns the workspace that a user means by its slug, or by the address of one of its pages.
+func Slug(typed string) string {
+	typed = strings.ToLower(strings.TrimSpace(typed))
+	if _, page, ok := strings.Cut(typed, workspacePages); ok {
+		typed = page[:strings.IndexAny(page+"/", "/?#")]
+	}
+	return strings.Trim(typed, "/")
+}

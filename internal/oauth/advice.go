@@ -1,0 +1,164 @@
+package oauth
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kontexted/kontexted-mcp/internal/hint"
+	"github.com/kontexted/kontexted-mcp/profiles"
+)
+
+// A FlagError is a refusal that flags of the login command would mend.
+type FlagError struct {
+	cause     error
+	condition string   // when the flags are right, such as "if you trust that issuer"
+	flags     []string // with their values, a word each
+
+	// For a refusal that the user can lift on the spot.
+	question string
+	accept   func(*profiles.SignIn)
+}
+
+// WithFlags returns err as a *FlagError.
+func WithFlags(err error, condition string, flags ...string) error {
+	return &FlagError{cause: err, condition: condition, flags: flags}
+}
+
+func (e *FlagError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the cause and the advice, for hint.Split.
+func (e *FlagError) Unwrap() error {
+	return hint.With(e.cause, "%s, log in with %s", e.condition, commandLine(e.flags...))
+}
+
+// Replaces reports whether the advice takes the place of a flag that was given, such as "issuer".
+func (e *FlagError) Replaces(flag string) bool {
+	plain := strings.TrimPrefix(flag, "no-")
+	return flag != "authorize-param" && (slices.Contains(e.flags, "--"+plain) || slices.Contains(e.flags, "--no-"+plain))
+}
+
+// Advice returns the advice with the whole command, which is command and the flags.
+func (e *FlagError) Advice(command ...string) string {
+	return fmt.Sprintf("%s, run: %s", e.condition, commandLine(slices.Concat(command, e.flags)...))
+}
+
+var (
+	bareWord = regexp.MustCompile(`^[\w.:/=@+-]+$`)
+	// A server's text goes into a suggested command only if no shell, quotes or none, could act on it.
+	harmless = regexp.MustCompile(`^[a-z][\w.:/=@+~{}\[\]-]{1,300}$`)
+)
+
+func commandLine(words ...string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !bareWord.MatchString(word) {
+			quoted[i] = shellQuote(word)
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+func shellQuote(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// untrustedIssuer offers --issuer as the way past err, which refused metadata for the issuer that it names.
+func untrustedIssuer(err error, expected string, metadata issuerMetadata, choice profiles.SignIn) error {
+	if checkIssuer(metadata.Issuer) != nil || !harmless.MatchString(metadata.Issuer) {
+		return err
+	}
+	e := &FlagError{
+		cause: err, condition: "if you trust that issuer", flags: []string{"--issuer", metadata.Issuer},
+		question: fmt.Sprintf("The server's issuer goes by two names.\n  expected:          %s\n  its metadata says: %s\n  sign-in page:      %s\n  token endpoint:    %s\n"+
+			"Some providers do this, but so would a server that poses as another.\nTrust this issuer?",
+			quote(expected), quote(metadata.Issuer), quote(metadata.AuthorizationURL), quote(metadata.TokenURL)),
+		accept: func(choice *profiles.SignIn) { choice.Issuer = metadata.Issuer },
+	}
+	// Name at once what the next try would stop at.
+	if next, ok := errors.AsType[*FlagError](checkPKCE(metadata, choice)); ok {
+		e.condition, e.flags = e.condition+" and it does PKCE, which it does not advertise", append(e.flags, next.flags...)
+	}
+	return e
+}
+
+// checkPKCE refuses a browser sign-in at an issuer that may ignore PKCE.
+func checkPKCE(issuer issuerMetadata, choice profiles.SignIn) error {
+	silent := len(issuer.PKCEMethods) == 0
+	if slices.Contains(issuer.PKCEMethods, "S256") || silent && choice.AssumePKCE || choice.Grant != "" && choice.Grant != profiles.GrantAuthorizationCode {
+		return nil
+	}
+	err := fmt.Errorf("the issuer %s does not advertise PKCE with S256, without which a sign-in is not safe", quote(issuer.Issuer))
+	if !silent {
+		return err
+	}
+	return &FlagError{
+		cause: err, condition: "if it does S256 all the same, as Entra ID and Cognito do", flags: []string{"--assume-pkce"},
+		question: fmt.Sprintf("The metadata of the issuer %s has no code_challenge_methods_supported, where S256 is expected.\n"+
+			"Entra ID and Cognito do PKCE without saying so. At an issuer that ignores it, a stolen code would be enough to sign in.\nGo on with PKCE (S256)?", quote(issuer.Issuer)),
+		accept: func(choice *profiles.SignIn) { choice.AssumePKCE = true },
+	}
+}
+
+// errDPoP is the refusal of an issuer or server that wants tokens bound to a key (RFC 9449).
+var errDPoP = hint.With(errors.New("the issuer demands DPoP (tokens that are bound to a key), which kontexted-mcp does not support"),
+	"ask its administrator for a client that may use bearer tokens, and pass its --client-id")
+
+// explainRefusal says what may mend the issuer's refusal of c's sign-in.
+func (c *client) explainRefusal(refused *grantError, issuer issuerMetadata) error {
+	err := fmt.Errorf("the issuer refused the sign-in (%w)", refused)
+	badClient := refused.code == "invalid_client" || refused.code == "unauthorized_client"
+	switch {
+	case strings.Contains(strings.ToLower(refused.Error()), "dpop"):
+		return fmt.Errorf("%s: %w", err.Error(), errDPoP)
+	case refused.code == "invalid_grant" && len(issuer.DPoPAlgorithms) > 0: // oidc-provider says no more than that
+		return hint.With(err, "the issuer offers DPoP and may demand it of this client, which kontexted-mcp does not support: ask its administrator to allow bearer tokens")
+	case refused.code == "invalid_scope":
+		return WithFlags(err, "to choose the scopes yourself", "--scope", "SCOPES")
+	case badClient && c.AuthMethod == authJWT && c.choice.AssertionAudience == "" && harmless.MatchString(c.TokenURL):
+		return WithFlags(err, "if the client and its key are right, the issuer may want its token endpoint as the audience, as Okta and Entra ID do: for that",
+			"--assertion-audience", c.TokenURL)
+	case badClient:
+		return hint.With(err, "check --client-id, its secret or key, and --grant")
+	case refused.code == "invalid_target" || strings.Contains(refused.description, "resource"):
+		if c.Resource == "" {
+			return WithFlags(err, "to name the resource that it expects", "--resource", "URL")
+		}
+		return WithFlags(err, "name the resource that it expects with --resource URL or, to send none", "--no-resource")
+	}
+	return err
+}
+
+// ShortLived returns a warning, with advice, if p's login will end when its access token expires.
+func ShortLived(p *profiles.Profile) error {
+	o := p.OAuth
+	if o == nil || o.Expiry.IsZero() || p.Connection.Token != "" || newCredentials(p, nil).renewable() {
+		return nil
+	}
+	when := fmt.Sprintf("ends at %s, in %s", o.Expiry.Local().Format("15:04 on 2 January 2006"), time.Until(o.Expiry).Round(time.Second))
+	if time.Now().After(o.Expiry) {
+		when = "ended at " + o.Expiry.Local().Format("15:04 on 2 January 2006")
+	}
+	// A list flag replaces the stored list, so each command repeats what is there.
+	again := []string{"kontexted-mcp", "login", "--alias", p.Alias}
+	params := map[string]string{}
+	maps.Copy(params, p.SignIn.AuthorizeParams)
+	params["prompt"] = "consent"
+	others := " (Google needs --authorize-param access_type=offline too)"
+	if u, err := url.Parse(o.Issuer); err == nil && u.Host == "accounts.google.com" {
+		params["access_type"], others = "offline", ""
+	} else if len(p.SignIn.Scopes) > 0 && !slices.Contains(p.SignIn.Scopes, offlineAccess) {
+		again = append(again, "--scope", strings.Join(scopeUnion(p.SignIn.Scopes, []string{offlineAccess}), " "))
+	} else if !slices.Contains(o.Scopes, offlineAccess) {
+		others = " (some issuers also need offline_access in --scope, and Google needs --authorize-param access_type=offline)"
+	}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		again = append(again, "--authorize-param", name+"="+params[name])
+	}
+	return hint.With(fmt.Errorf("the issuer gave no refresh token, so the login %s", when), "what usually mends that%s is: %s", others, commandLine(again...))
+}
