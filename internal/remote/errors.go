@@ -33,13 +33,16 @@ var (
 func (x *exchange) statusError(resp *http.Response) error {
 	var reply rpc.Object
 	var detail string
+	mayAnswer := false // the body may be the response to this very message
 	if resp.StatusCode/100 == 2 {
 		detail = fmt.Sprintf("its content is %.60q, not MCP", resp.Header.Get("Content-Type"))
 	} else if location, err := resp.Location(); err == nil {
 		detail = "it redirects to " + network.Origin(location) + location.EscapedPath()
 	} else {
 		body := rest.ReadErrorBody(resp)
-		reply, _ = decode(body) // anything else is summarized
+		var invalid error
+		reply, invalid = decode(body)
+		mayAnswer = sameID(reply.Get("id"), x.callID) || invalid != nil && bytes.Contains(body, []byte("{"))
 		detail = cmp.Or(reply.Object("error").Text("message"), rest.Summarize(resp, body, x.secrets()...))
 	}
 	status := &rest.StatusError{Status: resp.StatusCode, Header: resp.Header, Body: sanitize.OneLine(sanitize.Redact(detail, x.secrets()...), 300)}
@@ -53,7 +56,7 @@ func (x *exchange) statusError(resp *http.Response) error {
 	case wire != nil && wire.Message != "" && (reply.Has("id") || rpc.IsModernCode(wire.Code)):
 		err = x.redactError(wire)
 	}
-	if x.lostSession(status, wire) {
+	if x.lostSession(status, wire, mayAnswer) {
 		return rpc.Mark(err, rpc.ErrSessionLost)
 	}
 	return err
@@ -61,17 +64,29 @@ func (x *exchange) statusError(resp *http.Response) error {
 
 // lostSession reports whether the server turned a request away over its session
 // or its revision. The specification asks for 404, but many servers answer 400.
-func (x *exchange) lostSession(status *rest.StatusError, wire *jsonrpc.Error) bool {
-	if status.Status != http.StatusBadRequest {
-		return status.Status == http.StatusNotFound && x.hasSession()
+//
+// The request will be sent again, so for a write a likely cause is not enough: a
+// tool that has run may well fail with a 400 that speaks of some session.
+func (x *exchange) lostSession(status *rest.StatusError, wire *jsonrpc.Error, mayAnswer bool) bool {
+	mentions := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(status.Body), word) })
 	}
-	if wire != nil && rpc.IsModernCode(wire.Code) {
+	aboutSession := mentions("session", "not initialized")
+	switch {
+	case status.Status != http.StatusBadRequest:
+		return status.Status == http.StatusNotFound && x.hasSession()
+	case x.write:
+		return aboutSession && x.hasSession() && !mayAnswer || x.version != "" && onlyModern(wire)
+	case wire != nil && rpc.IsModernCode(wire.Code):
 		return x.version != "" || wire.Code == rpc.CodeUnsupportedVersion
 	}
-	detail := strings.ToLower(status.Body)
-	return slices.ContainsFunc([]string{"session", "not initialized", "protocol version", "protocolversion", "protocol-version"}, func(word string) bool {
-		return strings.Contains(detail, word)
-	})
+	return aboutSession || mentions("protocol version", "protocolversion", "protocol-version")
+}
+
+// onlyModern reports whether wire is how a modern server refuses a legacy request. A
+// legacy server may use the same code, but does not list the modern revision with it.
+func onlyModern(wire *jsonrpc.Error) bool {
+	return wire != nil && wire.Code == rpc.CodeUnsupportedVersion && bytes.Contains(rpc.AsObject(wire.Data).Get("supported"), rpc.Quote(rpc.Modern))
 }
 
 // statusOf returns the HTTP status of the server's own reply behind err, or 0. That of
@@ -94,6 +109,9 @@ func suggestsSSE(err error) bool {
 func (x *exchange) networkError(err error, connected bool) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // the URL may hold a secret
+	}
+	if errors.Is(err, rpc.ErrStale) {
+		return rpc.ErrStale
 	}
 	if retry.IsUnsent(err) {
 		return rpc.Mark(err, rpc.ErrUnavailable)

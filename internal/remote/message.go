@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -47,5 +49,19 @@ func decode(data []byte) (rpc.Object, error) {
 
 // answers reports whether message is the response to the call with the given id.
 func answers(message rpc.Object, id json.RawMessage) bool {
-	return !message.Has("method") && id != nil && bytes.Equal(message.Get("id"), id)
+	return !message.Has("method") && sameID(message.Get("id"), id)
+}
+
+func sameID(a, b json.RawMessage) bool {
+	return b != nil && (bytes.Equal(a, b) || idKey(a) == idKey(b))
+}
+
+// idKey gives one spelling to an id of ours, such as 7, which some servers send back
+// as "7" or 7.0. Ours are all numbers, so no other request can be meant.
+func idKey(id json.RawMessage) string {
+	text := strings.Trim(string(id), `"`)
+	if n, err := strconv.ParseFloat(text, 64); err == nil {
+		return strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	return text
 }

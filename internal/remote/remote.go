@@ -32,8 +32,9 @@ type Server struct {
 	Background context.Context
 	Log        *slog.Logger
 
-	lastID atomic.Int64
-	sse    atomic.Bool
+	lastID     atomic.Int64
+	redirected atomic.Pointer[url.URL] // where the last POST to Endpoint ended up
+	sse        atomic.Bool
 }
 
 // UsesSSE reports whether the server was found to speak the old HTTP+SSE transport.
@@ -121,7 +122,7 @@ func isRead(req *rpc.Request) bool {
 	switch req.Method {
 	case rpc.CallTool:
 		return req.ReadOnly
-	case rpc.Initialize, rpc.Initialized, rpc.Discover, rpc.Ping, rpc.ListTools, rpc.Listen, "prompts/list", "prompts/get",
+	case rpc.Initialize, rpc.Initialized, rpc.Cancelled, rpc.Discover, rpc.Ping, rpc.ListTools, rpc.Listen, "prompts/list", "prompts/get",
 		"resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe",
 		"completion/complete", "logging/setLevel", "tasks/get", "tasks/list", "tasks/result":
 		return true

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
@@ -15,9 +16,10 @@ import (
 // An sseStream is a session on the HTTP+SSE transport of 2024-11-05, where one
 // long stream carries every answer.
 type sseStream struct {
-	endpoint *url.URL        // where messages are posted
-	open     context.Context // ends with the stream, and gives the reason
-	waiting  sync.Map        // id of a call to *sseCall
+	endpoint   *url.URL                // where messages are posted
+	redirected atomic.Pointer[url.URL] // where the last of them ended up
+	open       context.Context         // ends with the stream, and gives the reason
+	waiting    sync.Map                // id of a call to *sseCall
 }
 
 type sseCall struct {
@@ -83,7 +85,7 @@ func (s *sseStream) read(x *exchange, events *bodyReader) error {
 		}
 		if message.Has("method") {
 			x.relay(message, s.peerFor(message, x.peer))
-		} else if call, ok := s.waiting.LoadAndDelete(string(message.Get("id"))); ok {
+		} else if call, ok := s.waiting.LoadAndDelete(idKey(message.Get("id"))); ok {
 			call.(*sseCall).response <- message
 		}
 	}

@@ -51,7 +51,7 @@ var (
 
 const longestWait = 8 * time.Second
 
-var httpClient = &http.Client{Transport: network.NewTransport(), CheckRedirect: network.SameOrigin}
+var transport = network.NewTransport()
 
 // Do sends req and decodes the reply into out, unless out is nil or the reply is
 // empty. A read is tried again after a network fault, a 429 or a 5xx, waiting as
@@ -107,7 +107,12 @@ func (c *Client) attempt(ctx context.Context, req Request, body []byte) ([]byte,
 	maps.Copy(httpReq.Header, req.Header)
 	secrets := append(httpReq.Header.Values("Authorization"), c.Secrets...)
 
-	resp, err := httpClient.Do(httpReq)
+	client := http.Client{Transport: transport, CheckRedirect: network.SameOrigin}
+	if req.Write { // net/http would send it again after a redirect, and after some faults
+		httpReq = retry.WithoutReplay(httpReq)
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	resp, err := client.Do(httpReq)
 	if err != nil {
 		return nil, fmt.Errorf("%s failed: %w", req.What, sanitize.Error(err, secrets...))
 	}

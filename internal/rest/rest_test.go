@@ -29,6 +29,8 @@ func TestWhatIsSentAgain(t *testing.T) {
 		{"no write after 503", true, 503, "0", 1, "outcome is unknown"},
 		{"no write after a cut", true, cut, "", 1, "outcome is unknown"},
 		{"no write after a reply that is not JSON", true, 200, "", 1, "outcome is unknown"},
+		{"a read after a redirect", false, 307, "", 2, ""},
+		{"no write after a redirect", true, 307, "", 1, "outcome is unknown"},
 		{"no write after 429", true, 429, "0", 1, "HTTP 429"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -42,6 +44,7 @@ func TestWhatIsSentAgain(t *testing.T) {
 					panic(http.ErrAbortHandler)
 				}
 				w.Header().Set("Retry-After", tt.retryAfter)
+				w.Header().Set("Location", "/elsewhere")
 				http.Error(w, "no good: "+r.URL.EscapedPath()+" "+r.Header.Get("Authorization"), tt.first)
 			}))
 			defer server.Close()

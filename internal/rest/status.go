@@ -68,11 +68,11 @@ func WithoutBody(err error) string {
 var ErrOutcomeUnknown = errors.New("the outcome is unknown: the write may have been carried out, so check before repeating it")
 
 // WriteFailed returns the error for a write that may have reached the server and
-// then met err. Unless the server turned it away, that matches ErrOutcomeUnknown
-// and gives it as its advice.
+// then met err. Unless the server turned it away with a 4xx, that matches
+// ErrOutcomeUnknown and gives it as its advice.
 func WriteFailed(err error) error {
-	if status := Status(err); status >= 300 && status < 500 && status != http.StatusSeeOther && status != http.StatusFound {
-		return err // 302 and 303 may point to the result of a write that ran
+	if Status(err)/100 == 4 {
+		return err
 	}
 	return hint.With(unknownOutcome{err}, "%v", ErrOutcomeUnknown)
 }

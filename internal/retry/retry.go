@@ -28,7 +28,7 @@ func IsTransient(err error) bool {
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		return failed.Op != "remote error" // a TLS alert: the peer refuses us
 	}
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) ||
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errNoReplay) ||
 		// net/http exports no error for these.
 		slices.ContainsFunc([]string{"server closed idle connection", "TLS handshake timeout", "http2: ", "stream error: "},
 			func(text string) bool { return strings.Contains(err.Error(), text) })

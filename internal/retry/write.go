@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-var errNoReplay = errors.New("the connection broke before the server answered")
+var errNoReplay = errors.New("no answer came")
 
 // WithoutReplay returns req, which has a body, such that it can be sent again only
 // after the server has answered it, as with a 401. By itself, net/http also repeats
