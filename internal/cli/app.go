@@ -62,7 +62,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if len(args) > 1 && args[0] == "help" { // urfave/cli's own would leave out a parent command's flags
 		args = append(slices.Clone(args[1:]), "--help")
 	}
-	err := a.root().RunContext(ctx, append([]string{program}, args...))
+	root := a.root()
+	for _, name := range repeatedFlags(&cli.Command{Flags: root.Flags, Subcommands: root.Commands}, args) {
+		a.warnf("--%s takes one value, so only the last one that was given counts.", name)
+	}
+	err := root.RunContext(ctx, append([]string{program}, args...))
 	if err == nil {
 		return 0
 	}
@@ -85,6 +89,9 @@ func (a *app) root() *cli.App {
 	commands := []*cli.Command{
 		a.loginCommand(),
 		a.serveCommand(),
+		a.listCommand(),
+		a.setCommand(),
+		a.exportCommand(),
 		a.logoutCommand(),
 		a.showConfigCommand(),
 		a.toolsCommand(),

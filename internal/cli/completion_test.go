@@ -45,7 +45,7 @@ func TestCompletionCandidates(t *testing.T) {
 		"completion ":                       "bash zsh fish powershell",
 		"call --alias prod tool --":         "",
 		"logout -- ":                        "",
-		"logout --yes ":                     "--alias --workspace --yes --help",
+		"logout --yes ":                     "--alias --workspace --yes --force --help",
 	} {
 		if got := candidates(u, line); got != want {
 			t.Errorf("%q completes to %q; want %q", line, got, want)

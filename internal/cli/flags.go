@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/guard"
+	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -130,14 +130,11 @@ func resultLimitFlag() cli.Flag {
 	return textFlag("result-limit", "return at most `N` characters in one result of our own tools; 0 for the default")
 }
 
-// minResultLimit leaves room for a result's header, and for the way to go on.
-const minResultLimit = 1000
-
 // resultLimit returns resultLimitFlag's value, or 0 for the default.
 func resultLimit(c *cli.Context) (int, error) {
 	limit, err := strconv.Atoi(cmp.Or(text(c, "result-limit"), "0"))
-	if err != nil || limit != 0 && limit < minResultLimit {
-		return 0, usagef("--result-limit takes a number of characters from %d up, such as 20000, or 0 for the default", minResultLimit)
+	if err != nil || limit != 0 && limit < source.MinLimit {
+		return 0, usagef("--result-limit takes a number of characters from %d up, such as 20000, or 0 for the default", source.MinLimit)
 	}
 	return limit, nil
 }
@@ -174,11 +171,6 @@ func applyRules(c *cli.Context, p *profiles.Profile) error {
 		if c.IsSet(name) {
 			*globs = list(c, name)
 		}
-		for _, glob := range *globs {
-			if err := guard.CheckGlob(glob); err != nil {
-				return usagef("--%s: %w", name, err)
-			}
-		}
 	}
 	if c.IsSet("pin") {
 		p.Rules.Pins = map[string]string{}
@@ -191,8 +183,22 @@ func applyRules(c *cli.Context, p *profiles.Profile) error {
 		}
 		p.Rules.Pins[name] = value
 	}
-	if pinned, ok := p.Rules.Pins[guard.WorkspaceArgument]; ok && p.Workspace != "" && pinned != p.Workspace {
-		return usagef("--pin %s contradicts the workspace %q; leave it out", guard.WorkspaceArgument, p.Workspace)
+	if err := settings.CheckRules(p); err != nil {
+		return usagef("%w", err)
+	}
+	return nil
+}
+
+// applyCallbackPort puts --callback-port into p, if it was given.
+func applyCallbackPort(c *cli.Context, p *profiles.Profile) error {
+	switch port, err := strconv.ParseUint(text(c, "callback-port"), 10, 16); {
+	case !c.IsSet("callback-port"):
+	case text(c, "callback-port") == "":
+		p.SignIn.CallbackPort = nil
+	case err != nil:
+		return usagef("--callback-port takes a port from 0 to 65535")
+	default:
+		p.SignIn.CallbackPort = new(int(port))
 	}
 	return nil
 }

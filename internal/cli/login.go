@@ -43,6 +43,8 @@ func (a *app) loginCommand() *cli.Command {
 		}
 	}
 	command := remote("login", "sign in to a source, and store a profile for it")
+	command.Flags = append(command.Flags, fromFlags()...)
+	command.UsageText += "\n" + program + " login --from FILE [--alias NAME] [--write] [--yes]"
 	command.Subcommands = []*cli.Command{remote(profiles.KindMCP, remoteSummary+" (the default)")}
 	for _, kind := range kinds {
 		flags := slices.Concat([]cli.Flag{textFlag("alias", "the profile's `NAME`")}, settingFlags(kind), storedFlags())
@@ -58,6 +60,9 @@ func (a *app) loginCommand() *cli.Command {
 }
 
 func (a *app) login(c *cli.Context) error {
+	if c.IsSet("from") {
+		return a.loginFrom(c)
+	}
 	alias, workspace, err := profileNames(c)
 	if err != nil {
 		return err

@@ -75,13 +75,6 @@ func (a *app) logout(c *cli.Context) error {
 	return errors.Join(failures...)
 }
 
-// withoutAdvice returns an error's text less the login that it recommends, for a
-// user whom that login would not help.
-func withoutAdvice(err error) string {
-	reason, _, _ := strings.Cut(err.Error(), "; run")
-	return reason
-}
-
 // finishRemoval revokes the login and removes the caches of a profile whose record
 // is gone. Unlisted says whether the index has let go of it too.
 func (a *app) finishRemoval(ctx context.Context, o proxy.Options, r profiles.Removal, unlisted bool) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -17,6 +18,15 @@ func kindNamed(name string) *source.Kind {
 		return kinds[i]
 	}
 	return nil
+}
+
+// kindOf returns the kind of a stored profile, or nil for a remote server.
+func kindOf(alias, name string) (*source.Kind, error) {
+	kind := kindNamed(name)
+	if kind == nil && name != profiles.KindMCP {
+		return nil, fmt.Errorf("profile %q is of the kind %q, which needs a newer %s", alias, name, program)
+	}
+	return kind, nil
 }
 
 // settingFlags leaves the variables to givenSettings: urfave/cli would show their
@@ -31,17 +41,21 @@ func settingFlags(kind *source.Kind) []cli.Flag {
 		if len(s.Vars) > 0 {
 			usage += " [$" + strings.Join(s.Vars, ", $") + "]"
 		}
-		switch {
-		case s.NoFlag:
-		case s.Type == source.Bool:
-			flags = append(flags, switchFlag(s.Name, usage))
-		case s.Type == source.Path:
-			flags = append(flags, fileFlag(s.Name, usage))
-		default:
-			flags = append(flags, textFlag(s.Name, usage))
+		if !s.NoFlag {
+			flags = append(flags, settingFlag(s, usage))
 		}
 	}
 	return flags
+}
+
+func settingFlag(s source.Setting, usage string) cli.Flag {
+	switch s.Type {
+	case source.Bool:
+		return switchFlag(s.Name, usage)
+	case source.Path:
+		return fileFlag(s.Name, usage)
+	}
+	return textFlag(s.Name, usage)
 }
 
 func describeKind(kind *source.Kind, command string, flags ...string) string {
@@ -69,16 +83,8 @@ func givenSettings(c *cli.Context, kind *source.Kind) source.Values {
 
 // applySettings checks the given settings, and puts them into p.
 func applySettings(kind *source.Kind, given source.Values, p *profiles.Profile) error {
-	values, err := kind.Resolve(given)
-	if err != nil {
+	if err := settings.SetValues(p, kind, given); err != nil {
 		return usagef("%w", err)
-	}
-	p.Settings, p.Secrets = values, map[string]string{}
-	for _, s := range kind.Settings {
-		if value, ok := values[s.Name]; ok && s.Secret {
-			p.Secrets[s.Name] = value
-			delete(p.Settings, s.Name)
-		}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kontexted/kontexted-mcp/internal/login"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -63,14 +64,14 @@ type oauthView struct {
 
 func viewOf(p *profiles.Profile) profileView {
 	view := profileView{
-		Kind: p.Kind, ServerURL: displayURL(p.ServerURL), Workspace: p.Workspace, Write: p.Write, Store: p.Store,
+		Kind: p.Kind, ServerURL: login.DisplayURL(p.ServerURL), Workspace: p.Workspace, Write: p.Write, Store: p.Store,
 		Pins: p.Rules.Pins, ReadTools: p.Rules.ReadTools, AllowTools: p.Rules.AllowTools, DenyTools: p.Rules.DenyTools,
 		WriteTools: p.Rules.WriteTools, ResultLimit: p.ResultLimit, NoNoteTools: p.NoNoteTools,
 		Issuer: p.SignIn.Issuer, AssumePKCE: p.SignIn.AssumePKCE, AssertionAudience: p.SignIn.AssertionAudience,
 		AuthorizeParams: slices.Sorted(maps.Keys(p.SignIn.AuthorizeParams)),
 		Interactive:     p.Interactive, AuditLog: p.AuditLog,
 		AllowHTTP: p.Connection.AllowHTTP, CAFile: p.Connection.CAFile, ClientCert: p.Connection.ClientCert,
-		HTTPProxy: displayURL(p.Connection.HTTPProxy), Headers: slices.Sorted(maps.Keys(p.Connection.Headers)),
+		HTTPProxy: login.DisplayURL(p.Connection.HTTPProxy), Headers: slices.Sorted(maps.Keys(p.Connection.Headers)),
 		Settings: p.Settings, Secrets: slices.Sorted(maps.Keys(p.Secrets)),
 	}
 	if p.Connection.Token != "" {
@@ -94,14 +95,26 @@ func (a *app) showConfig(c *cli.Context) error {
 		return err
 	}
 	views := map[string]profileView{}
-	var failures []error
-	for _, l := range store.LoadAll(c.Context, entries) {
+	all := store.LoadAll(c.Context, entries)
+	for _, l := range all {
 		if l.Err == nil {
 			views[l.Alias] = viewOf(l.Profile)
 		} else {
 			views[l.Alias] = profileView{Kind: l.Kind, ServerURL: l.ServerURL, Workspace: l.Workspace, Store: l.Store, Error: l.Err.Error()}
-			failures = append(failures, l.Err)
 		}
 	}
-	return errors.Join(append(failures, a.printJSON(map[string]any{"profiles": views}))...)
+	return errors.Join(append(loadFailures(all), a.printJSON(map[string]any{"profiles": views}))...)
+}
+
+// loadFailures returns why profiles could not be read, with one error for all that are in a failing keyring.
+func loadFailures(all []profiles.Loaded) (failures []error) {
+	var saidKeyring bool
+	for _, l := range all {
+		_, isKeyring := errors.AsType[*profiles.KeyringError](l.Err)
+		if l.Err != nil && (!isKeyring || !saidKeyring) {
+			failures = append(failures, l.Err)
+		}
+		saidKeyring = saidKeyring || isKeyring
+	}
+	return failures
 }

@@ -34,6 +34,9 @@ func onUsageError(c *cli.Context, err error, _ bool) error {
 		if i := slices.IndexFunc(c.Command.Subcommands, func(sub *cli.Command) bool { return hasFlag(sub, name) }); i >= 0 && c.Command.Name == "login" {
 			return usagef("--%s is a setting of a kind: give it, with the other settings, to '%s login %s'", name, program, c.Command.Subcommands[i].Name)
 		}
+		if c.Command.Name == "set" && name != "debug" && hasFlag(c.App.Command("login"), name) {
+			return usagef("--%s needs a login: give it to '%s login --alias NAME', which keeps the other settings", name, program)
+		}
 	}
 	return usagef("%s; see '%s --help'", text, c.Command.HelpName)
 }
@@ -61,6 +64,29 @@ func harden(command *cli.Command) {
 	for _, sub := range command.Subcommands {
 		harden(sub)
 	}
+}
+
+// repeatedFlags returns the flags that take one value, but that args give more than once.
+func repeatedFlags(command *cli.Command, args []string) (repeated []string) {
+	for len(args) > 0 && command.Command(args[0]) != nil {
+		command, args = command.Command(args[0]), args[1:]
+	}
+	seen := map[cli.Flag]int{}
+	for i := 0; i < len(args) && args[i] != "--" && strings.HasPrefix(args[i], "-"); i++ {
+		name, _, joined := strings.Cut(args[i], "=")
+		flag := valueFlag(command, name)
+		if flag == nil {
+			continue
+		}
+		if !joined {
+			i++
+		}
+		_, repeatable := flag.(*cli.StringSliceFlag)
+		if seen[flag]++; seen[flag] == 2 && !repeatable {
+			repeated = append(repeated, flag.Names()[0])
+		}
+	}
+	return repeated
 }
 
 // strayArgument does not repeat the word, which may be half of an unquoted secret.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/kontexted/kontexted-mcp/internal/network"
+	"github.com/kontexted/kontexted-mcp/internal/teamfile"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -42,7 +43,7 @@ func readProfiles(file string) (map[string]json.RawMessage, error) {
 		Version  any // the Node programs write none
 	}
 	err = json.Unmarshal(data, &content)
-	if content.Version != nil || strings.EqualFold(filepath.Base(file), ".kontexted-mcp.json") {
+	if name := strings.ToLower(filepath.Base(file)); name == teamfile.Name || content.Version != nil && name != earlierFile && name != currentFile {
 		// Such a file comes from other people, so it takes effect only after it has been shown.
 		return nil, fmt.Errorf("%s is a team's file, as 'export' prints it; use 'kontexted-mcp login --from FILE'", file)
 	}

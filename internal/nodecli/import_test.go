@@ -245,7 +245,6 @@ func TestBrokenFiles(t *testing.T) {
 		"":                                 "not valid JSON (line 1)",
 		"{\n\"profiles\":\n secret-word}":  "not valid JSON (line 3)",
 		`["secret-word"]`:                  "not a file of the Node CLI",
-		`{"version":1,"profiles":{}}`:      "login --from",
 		`{"mcp":{}}`:                       "no profile that can be imported",
 		`{"profiles":{"a":null}}`:          "no profile that can be imported",
 		strings.Repeat(" ", maxFileSize+1): "larger than 4 MiB",

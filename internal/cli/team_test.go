@@ -1,0 +1,113 @@
+package cli_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
+)
+
+const teamFile = ".kontexted-mcp.json"
+
+// inProject moves the user into a new repository, and returns the path of its team file.
+func inProject(t *testing.T, u *clitest.User, content string) string {
+	t.Helper()
+	home, err := filepath.EvalSymlinks(u.Home)
+	if err != nil {
+		t.Fatal(err)
+	}
+	u.Dir = filepath.Join(home, "project")
+	putFile(t, filepath.Join(u.Dir, ".git", "HEAD"), "")
+	putFile(t, filepath.Join(u.Dir, "docs", "guide.md"), "# Guide")
+	return putFile(t, filepath.Join(u.Dir, teamFile), content)
+}
+
+func oneProfile(members string, args ...any) string {
+	return `{"version": 1, "profiles": {"alpha": {` + fmt.Sprintf(members, args...) + `}}}`
+}
+
+func TestATeammateMakesTheSameProfile(t *testing.T) {
+	t.Parallel()
+	server, author, teammate := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t), clitest.NewUser(t)
+	author.Login(server, "--write", "--deny-tool", "update*", "--audit-log", "~/audit.jsonl")
+	exported := author.MustRun("export", "--alias", "alpha")
+	want.Lacks(t, exported.Stdout, append(server.Tokens(), "audit")...)
+	want.Contains(t, exported.Stderr, "Left out", "--audit-log")
+	file := inProject(t, teammate, exported.Stdout)
+
+	requests := len(server.Requests())
+	for _, answer := range []string{"", "n\n"} {
+		wantExit(t, teammate.RunWithStdin(answer, "login", "--from", file), 1, server.URL, "workspace: alpha", "deny-tool: update*", "add --write", "nothing was stored")
+	}
+	want.Equal(t, "requests before a yes", len(server.Requests()), requests)
+
+	wantExit(t, teammate.RunWithStdin("y\n", "login", "--from", teamFile), 0, "read-only")
+	p := shownProfiles(t, teammate)["alpha"]
+	want.Equal(t, "the profile", []any{p.ServerURL, p.Workspace, p.Write, p.DenyTools}, []any{server.URL, "alpha", false, []string{"update*"}})
+	teammate.MustRun("login", "--from", file, "--yes", "--write")
+	want.Equal(t, "the teammate's export", teammate.MustRun("export", "--workspace", "alpha").Stdout, exported.Stdout)
+}
+
+func TestAFolderIsRelativeToTheProject(t *testing.T) {
+	t.Parallel()
+	author, teammate := clitest.NewUser(t), clitest.NewUser(t)
+	inProject(t, author, "")
+	author.MustRun("login", "markdown", "--alias", "docs", "--dir", "docs")
+	author.Dir = filepath.Join(author.Dir, "docs")
+	exported := author.MustRun("export", "--alias", "docs").Stdout
+	want.Contains(t, exported, `"dir": "docs"`)
+	author.Dir = t.TempDir()
+	wantExit(t, author.Run("export", "--alias", "docs"), 1, "outside the project")
+
+	file := inProject(t, teammate, exported)
+	teammate.Dir = teammate.Home
+	wantExit(t, teammate.Run("login", "--from", file, "--yes", "--alias", "mine"), 0, "1 Markdown file", `Profile "mine"`)
+}
+
+func TestSecretsComeFromStdinAndNeverFromAVariable(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	token := server.Mint()
+	inProject(t, u, oneProfile(`"serverUrl": %q, "workspace": "alpha", "secrets": ["token", "query"], "headers": ["x-team"]`, server.URL))
+	u.Setenv("KONTEXTED_TOKEN", token)
+	wantExit(t, u.Run("login", "--from", teamFile, "--yes"), 2, "no bearer token came")
+
+	got := u.RunWithStdin("y\r\nBearer "+token+"\r\nkey=hunter22\r\nhunter23", "login", "--from", teamFile)
+	wantExit(t, got, 0, "the value of the header X-Team, which is sent to "+server.URL)
+	exported := u.MustRun("export", "--alias", "alpha").Stdout
+	want.Lacks(t, got.Stderr+exported, token, "hunter2")
+	want.Contains(t, exported, `"query"`, `"token"`, `"X-Team"`)
+	want.Equal(t, "the header", server.Received("tools/list")[0].Header.Get("X-Team"), "hunter23")
+
+	inProject(t, u, `{"version": 1, "profiles": {"hosted": {"kind": "context-repo", "settings": {"url": "`+server.Origin+`"}}}}`)
+	u.Setenv("CONTEXTREPO_API_KEY", "hunter22")
+	requests := len(server.Requests())
+	wantExit(t, u.Run("login", "--from", teamFile, "--yes"), 2, "no api-key came")
+	want.Equal(t, "requests", len(server.Requests()), requests)
+}
+
+func TestAFileReplacesOnlyAProfileOfItsOwnSource(t *testing.T) {
+	t.Parallel()
+	server, other, u := kontextedtest.New(t, kontextedtest.Options{}), kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	u.Login(server, "--deny-tool", "update*", "--audit-log", "~/audit.jsonl")
+	before := u.MustRun("show-config").Stdout
+	for _, content := range []string{
+		oneProfile(`"serverUrl": %q, "workspace": "alpha"`, other.URL),
+		oneProfile(`"serverUrl": %q, "workspace": "beta"`, server.URL),
+		oneProfile(`"serverUrl": %q`, server.URL),
+		oneProfile(`"kind": "markdown", "settings": {"dir": "docs"}`),
+	} {
+		wantExit(t, u.Run("login", "--from", inProject(t, u, content), "--yes"), 2, "another source", "--rename")
+	}
+	want.Equal(t, "the profile", u.MustRun("show-config").Stdout, before)
+	want.Equal(t, "requests to the other server", len(other.Requests()), 0)
+
+	inProject(t, u, oneProfile(`"serverUrl": %q, "workspace": "alpha"`, server.Origin))
+	wantExit(t, u.Run("login", "--from", teamFile, "--url", other.URL), 2, "--url does not go with --from")
+	wantExit(t, u.Run("login", "--from", teamFile), 1, "deny-tool: none (dropped: update*)")
+	u.MustRun("login", "--from", teamFile, "--yes")
+	want.Equal(t, "the audit log", shownProfiles(t, u)["alpha"].AuditLog, filepath.Join(u.Home, "audit.jsonl"))
+}
