@@ -7,11 +7,9 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -27,6 +25,7 @@ import (
 	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/chromatest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/mcpclient"
 )
 
 const (
@@ -73,17 +72,17 @@ func run(ctx context.Context, records, rounds int) error {
 	cmd := exec.CommandContext(ctx, binary, "serve", "chroma", "--server-url", chroma, "--collection-name", "code",
 		"--embedding-api-url", embeddings.URL, "--embedding-model", "words")
 	cmd.Env, cmd.Stderr = []string{"HOME=" + dir, "USERPROFILE=" + dir, "SystemRoot=" + os.Getenv("SystemRoot")}, os.Stderr
-	command, err := connect(cmd)
+	command, err := mcpclient.Start(cmd, "bench")
 	if err != nil {
 		return err
 	}
-	defer command.close()
+	defer command.Close()
 	backEnds := direct{embeddings: embeddings.URL + "/v1/embeddings", query: chroma + chromatest.Collections + "/" + id + "/query"}
 
 	fmt.Printf("%d records, medians of %d searches for 5 excerpts\n\n%-16s %10s %10s %7s\n", records, rounds, "", "direct", "command", "ratio")
 	missed := false
 	for _, s := range []search{{name: "no filter"}, {name: "with path", path: "docs/*", regex: `^Source: [^:\n]+:docs/.*(?:\n|$)`}} {
-		medians, err := compare(random, s, rounds, backEnds.search, command.search)
+		medians, err := compare(random, s, rounds, backEnds.search, through(command))
 		if err != nil {
 			return err
 		}
@@ -191,53 +190,11 @@ func post(url string, body, out any) ([]byte, error) {
 	return reply, json.Unmarshal(reply, out)
 }
 
-// A client talks to the command over stdio, one request at a time.
-type client struct {
-	cmd    *exec.Cmd
-	stdin  io.WriteCloser
-	stdout *bufio.Reader
-	lastID int
-}
-
-func connect(cmd *exec.Cmd) (*client, error) {
-	stdin, inErr := cmd.StdinPipe()
-	stdout, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		return nil, err
+// through searches with the command. Its client decodes the reply's text, as direct
+// decodes the documents.
+func through(command *mcpclient.Process) side {
+	return func(s search) ([]byte, error) {
+		answer, err := command.MustSucceed("search", map[string]string{"query": s.query, "path": s.path})
+		return answer.Raw, err
 	}
-	c := &client{cmd: cmd, stdin: stdin, stdout: bufio.NewReaderSize(stdout, 64<<10)}
-	_, err := c.request("initialize", json.RawMessage(`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`))
-	if err == nil {
-		_, err = io.WriteString(stdin, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n")
-	}
-	if err != nil {
-		c.close()
-		return nil, fmt.Errorf("the handshake failed: %w", err)
-	}
-	return c, nil
-}
-
-func (c *client) request(method string, params any) ([]byte, error) {
-	c.lastID++
-	if err := json.NewEncoder(c.stdin).Encode(map[string]any{"jsonrpc": "2.0", "id": c.lastID, "method": method, "params": params}); err != nil {
-		return nil, err
-	}
-	return c.stdout.ReadBytes('\n')
-}
-
-// search decodes the reply's text, as direct decodes the documents.
-func (c *client) search(s search) ([]byte, error) {
-	reply, err := c.request("tools/call", map[string]any{"name": "search", "arguments": map[string]string{"query": s.query, "path": s.path}})
-	if err != nil {
-		return nil, err
-	}
-	var answer struct {
-		Result struct{ Content []struct{ Text string } }
-	}
-	return reply, json.Unmarshal(reply, &answer)
-}
-
-func (c *client) close() {
-	c.stdin.Close()
-	_ = c.cmd.Wait() // it has said on stderr what went wrong
 }
