@@ -3,10 +3,7 @@ package source
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"testing"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
@@ -52,13 +49,6 @@ func TestAPathMayStartAtHome(t *testing.T) {
 		}
 		want.Equal(t, typed, values["dir"], path)
 	}
-}
-
-func TestTextIsCutByCharacters(t *testing.T) {
-	text := func(s string) string { return Text(s, "Ask for less.").Content[0].(*mcp.TextContent).Text }
-	full := strings.Repeat("é", MaxText)
-	want.Equal(t, "at the limit", text(full) == full, true)
-	want.Equal(t, "past it", strings.TrimPrefix(text(full+"x"), full), "\n\n[Cut at the limit of 100,000 characters. Ask for less.]")
 }
 
 func TestNothingClosesAFence(t *testing.T) {

@@ -1,20 +1,8 @@
 package source
 
 import (
-	"fmt"
 	"strings"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
-
-// Text returns a result of one text block. Past MaxText it is cut, and ends with
-// a note that includes rest: how to get what is missing.
-func Text(text, rest string) *mcp.CallToolResult {
-	if head := Head(text, MaxText); len(head) < len(text) {
-		text = fmt.Sprintf("%s\n\n[Cut at the limit of 100,000 characters. %s]", Closed(head), rest)
-	}
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}
-}
 
 // Fence returns code as a Markdown code block that nothing in code can close.
 func Fence(language, code string) string {
@@ -71,10 +59,4 @@ func fenceOf(line string) string {
 		return ""
 	}
 	return line[:len(line)-len(info)]
-}
-
-// ReadOnly returns the annotations of a tool that only reads, which the guard
-// lets through on every profile.
-func ReadOnly() *mcp.ToolAnnotations {
-	return &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(true)}
 }
