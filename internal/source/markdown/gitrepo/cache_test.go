@@ -185,3 +185,16 @@ func TestWithoutAHomeNothingIsKept(t *testing.T) {
 		t.Errorf("the working folder now holds %v", left)
 	}
 }
+
+func TestAFoldersIndexIsPrunedThoughNothingWasEverCloned(t *testing.T) {
+	cache := newCache(t)
+	dir := cache.RepoDir(Address{Key: "folder:/notes"})
+	gittest.Write(t, dir, gittest.Files{"search": "an index"})
+	if err := os.Chtimes(filepath.Join(dir, "search"), time.Time{}, time.Now().AddDate(0, 0, -31)); err != nil {
+		t.Fatal(err)
+	}
+	cache.Prune()
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the index is still there: %v", err)
+	}
+}

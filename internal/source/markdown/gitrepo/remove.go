@@ -93,6 +93,7 @@ func (c Cache) pruneRepository(repoDir string) {
 		return
 	}
 	lock := c.lockOf(repoDir)
+	_ = os.MkdirAll(filepath.Dir(lock.Path()), 0o700) // without it, the lock fails
 	if locked, _ := lock.TryLock(); !locked {
 		return
 	}
