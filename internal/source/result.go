@@ -7,6 +7,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
@@ -22,23 +26,6 @@ const (
 	MinLimit = 2_000
 )
 
-// assistants holds the clientInfo.name of each known assistant, in lower case. Some
-// add a suffix after a space or a hyphen: an edition, a server's name or "(via ...)".
-var assistants = []string{
-	"claude-ai", "claude-code", "codex-mcp-client", "copilot-cli", "cursor-vscode", "factory-cli",
-	"gemini-cli-mcp-client", "opencode", "qwen-cli-mcp-client", "visual studio code",
-}
-
-func defaultLimit(client string) int {
-	client = strings.ToLower(client)
-	for _, name := range assistants {
-		if suffix, ok := strings.CutPrefix(client, name); ok && (suffix == "" || suffix[0] == ' ' || suffix[0] == '-') {
-			return AssistantLimit
-		}
-	}
-	return MaxText
-}
-
 // A Result is a tool's answer. A tool fits it to Call.Limit itself, since only the
 // tool knows where a record ends. As a last resort, text that is still too long is
 // cut, and structured content that is too long is left out.
@@ -46,6 +33,16 @@ type Result struct {
 	Text       string
 	Structured json.RawMessage // optional
 	Rest       string          // how to get what is missing, should Text be cut
+}
+
+// Structured encodes a value of our own for Result.Structured. Unlike encoding/json
+// it leaves <, > and & alone, which would each count six times against the limit.
+func Structured(value any) json.RawMessage {
+	raw, err := jsonv2.Marshal(value, jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false))
+	if err != nil {
+		panic(err)
+	}
+	return raw
 }
 
 func (r Result) encode(limit int) rpc.Object {

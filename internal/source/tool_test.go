@@ -32,7 +32,7 @@ func sampleTools() *Toolset {
 				return Result{}, errors.New("too few")
 			}
 			text := strings.Repeat("é", a.Count)
-			return Result{Text: text, Structured: rpc.Marshal(map[string]string{"text": text}), Rest: "Ask for less."}, nil
+			return Result{Text: text, Structured: Structured(map[string]string{"text": text}), Rest: "Ask for less."}, nil
 		})
 	return set
 }
@@ -62,7 +62,8 @@ func TestTheLimitFollowsTheClientUnlessSet(t *testing.T) {
 		client     string
 		set, limit int
 	}{
-		{"", 0, 100_000}, {"my-script", 0, 100_000}, {"opencoder", 0, 100_000},
+		{"", 0, 100_000}, {"my-script", 0, 100_000}, {"opencoder", 0, 100_000}, {"cursor-export", 0, 100_000},
+		{"Roo Code", 0, 20_000}, {"claude-ai (via mcp-remote 0.1.29)", 0, 20_000},
 		{"claude-code", 0, 20_000}, {"qwen-cli-mcp-client-notes", 0, 20_000}, {"Visual Studio Code - Insiders", 0, 20_000},
 		{"claude-code", 50_000, 50_000}, {"my-script", 3_000, 3_000},
 	} {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
@@ -80,7 +79,7 @@ func (x *index) render(chunks []chunk, cutAt int, around frame) source.Result {
 		fmt.Fprintf(&text, "\n\n---\n\n### %d\n\n%s", i+1, c.markdown(shown[i].URL))
 	}
 	text.WriteByte('\n')
-	return source.Result{Text: text.String(), Structured: rpc.Marshal(excerpts{shown, notes})}
+	return source.Result{Text: text.String(), Structured: source.Structured(excerpts{shown, notes})}
 }
 
 // nothingFound returns a result that has only notes, which are cut if they have to be.
@@ -90,7 +89,7 @@ func nothingFound(limit int, heading string, notes []string, structured func(not
 		for _, note := range notes {
 			short = append(short, sanitize.OneLine(note, n))
 		}
-		return source.Result{Text: heading + strings.Join(short, "\n"), Structured: rpc.Marshal(structured(short))}
+		return source.Result{Text: heading + strings.Join(short, "\n"), Structured: source.Structured(structured(short))}
 	})
 	return result
 }

@@ -78,7 +78,7 @@ func renderSources(branches []scope, notes ...string) source.Result {
 		last := &list.Sources[len(list.Sources)-1]
 		last.Branches = append(last.Branches, b.Branch)
 	}
-	return source.Result{Text: strings.Join(append([]string{strings.Join(lines, "\n")}, notes...), "\n\n"), Structured: rpc.Marshal(list)}
+	return source.Result{Text: strings.Join(append([]string{strings.Join(lines, "\n")}, notes...), "\n\n"), Structured: source.Structured(list)}
 }
 
 // cloudPredicates is the most conditions that Chroma Cloud allows in one filter. It

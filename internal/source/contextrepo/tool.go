@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 )
 
@@ -37,5 +36,5 @@ func result(text, rest string, body map[string]json.RawMessage) source.Result {
 	if body == nil {
 		return source.Result{Text: text, Rest: rest}
 	}
-	return source.Result{Text: text, Rest: rest, Structured: rpc.Marshal(body)}
+	return source.Result{Text: text, Rest: rest, Structured: source.Structured(body)}
 }
