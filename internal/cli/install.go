@@ -18,7 +18,7 @@ import (
 func installFlags() []cli.Flag {
 	return append(profileFlags(),
 		textFlag("name", "call the entry `ENTRY` (default: the alias)"),
-		switchFlag("project", "use the configuration of the project in this folder, not the user's"),
+		switchFlag("project", "use the configuration of the project in this folder, and share the profile's settings there"),
 		switchFlag("write", "allow this assistant the tools that write"),
 		switchFlag("print", "only show the entry"),
 		switchFlag("remove", "take the entry out"),
@@ -93,6 +93,9 @@ func (a *app) install(c *cli.Context, client assistant.Client) error {
 	}
 	if removing {
 		return nil
+	}
+	if target.Project {
+		a.keepInProject(c, store, profile.Alias, target.Work)
 	}
 	if absent {
 		a.warnf("%s was not found on this machine, so nothing may read that file; if it runs elsewhere, install there, or use --print", target.Title)

@@ -31,6 +31,23 @@ func TestInstallSaysWhatStandsInTheWay(t *testing.T) {
 	want.Contains(t, install("codex --remove"), "Removed", shadowed)
 }
 
+func TestInstallInAProjectSharesTheProfile(t *testing.T) {
+	t.Parallel()
+	u := userWithProd(t)
+	shared := filepath.Join(u.Dir, ".kontexted-mcp.json")
+	for _, flags := range []string{"", "--project --print", "--project --remove"} {
+		u.MustRun(strings.Fields("install cursor --alias prod " + flags)...)
+		want.Equal(t, "the team's file after install "+flags, configText(shared), "")
+	}
+	for _, said := range []string{"Added", "up to date"} {
+		want.Contains(t, u.MustRun("install", "cursor", "--workspace", "alpha", "--name", "notes", "--project").Stderr, said, shared)
+		want.Contains(t, configText(shared), `"prod"`, `"alpha"`)
+		if err := os.Remove(shared); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 // placeProgram puts the command at dir/name, as a package manager would.
 func placeProgram(t *testing.T, dir, name string) string {
 	t.Helper()
