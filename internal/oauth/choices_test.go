@@ -151,7 +151,8 @@ func TestProxyVariables(t *testing.T) {
 
 	user.Setenv("HTTP_PROXY", proxy.URL)
 	user.Setenv("KONTEXTED_CLIENT_SECRET", clientSecret)
-	user.MustRun("login", "--url", origin+"/mcp", "--alias", "site", "--allow-http", "--grant", "client-credentials", "--client-id", "mine")
+	login := user.MustRun("login", "--url", origin+"/mcp", "--alias", "site", "--allow-http", "--grant", "client-credentials", "--client-id", "mine")
+	want.Contains(t, login.Stderr, "went by HTTP_PROXY", "login --alias site --http-proxy ")
 	s.revokeAccessTokens()
 	works(user)
 	want.Equal(t, "token requests", len(s.seen("/token")), 2)

@@ -76,15 +76,15 @@ func TestEachGrantAndClient(t *testing.T) {
 	for _, tt := range []struct {
 		name, method, flags, client string
 	}{
-		{"registered, public", "none", "", "registered"},
-		{"registered, basic", "client_secret_basic", "", "registered"},
-		{"registered, post", "client_secret_post", "", "registered"},
+		{"registered, public", "none", "", "registered-2"},
+		{"registered, basic", "client_secret_basic", "", "registered-2"},
+		{"registered, post", "client_secret_post", "", "registered-2"},
 		{"known, public", "none", "--client-id mine --redirect-url http://127.0.0.1/back", "mine"},
 		{"known, basic", "client_secret_basic", "--client-id mine", "mine"},
 		{"known, post", "client_secret_post", "--client-id mine", "mine"},
 		{"known, key", "private_key_jwt", "--client-id mine", "mine"},
 		{"metadata document", "none", "--client-metadata-url " + document, document},
-		{"device", "none", "--grant device", "registered"},
+		{"device", "none", "--grant device", "registered-2"},
 		{"client credentials, basic", "client_secret_basic", "--grant client-credentials --client-id mine", "mine"},
 		{"client credentials, key", "private_key_jwt", "--grant client-credentials --client-id mine", "mine"},
 	} {

@@ -1,6 +1,7 @@
 package oauth_test
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/rand"
@@ -41,10 +42,12 @@ type site struct {
 	overrides map[string]http.HandlerFunc // by path
 	method    string                      // how clients must authenticate
 	key       crypto.PublicKey            // for private_key_jwt
+	audience  string                      // of a client assertion, if not the issuer
 	challenge string                      // the parameters of a 401
 	apiKey    string                      // if set, the X-Api-Key that stands in for a token
 
 	mu       *sync.Mutex // two sites that share their tokens share this too
+	clients  int
 	requests []*http.Request
 	codes    map[string]url.Values
 	access   map[string]string // the scopes of each token
@@ -117,6 +120,12 @@ func (s *site) revokeAccessTokens() {
 	clear(s.access)
 }
 
+func (s *site) acceptKey(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apiKey = key
+}
+
 func answer(w http.ResponseWriter, status int, body object) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
@@ -132,6 +141,7 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, tools http.Handler)
 	s.mu.Lock()
 	s.requests = append(s.requests, r.Clone(r.Context()))
 	scopes, known := s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
+	hasKey := s.apiKey != "" && r.Header.Get("X-Api-Key") == s.apiKey
 	s.mu.Unlock()
 	switch path := r.URL.Path; {
 	case s.overrides[path] != nil:
@@ -140,7 +150,7 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, tools http.Handler)
 		answer(w, http.StatusOK, s.documents[path])
 	case path != "/mcp":
 		s.serveOAuth(w, r)
-	case !known && (s.apiKey == "" || r.Header.Get("X-Api-Key") != s.apiKey):
+	case !known && !hasKey:
 		w.Header().Set("WWW-Authenticate", "Bearer "+s.challenge)
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.Header.Get("Mcp-Name") == "write" && !slices.Contains(strings.Fields(scopes), "write"):
@@ -161,9 +171,10 @@ func (s *site) serveOAuth(w http.ResponseWriter, r *http.Request) {
 			answer(w, http.StatusBadRequest, object{"error": "invalid_client_metadata"})
 			return
 		}
-		if client["client_id"] = "registered"; s.method != "none" {
+		if s.clients++; s.method != "none" {
 			client["client_secret"] = clientSecret
 		}
+		client["client_id"] = fmt.Sprint("registered-", s.clients)
 		answer(w, http.StatusCreated, client)
 	case path == "/authorize":
 		code := rand.Text()
@@ -202,7 +213,7 @@ func (s *site) authenticates(r *http.Request) bool {
 		}
 		s.spent[claims.ID] = true
 		id := r.Form.Get("client_id")
-		return claims.Validate(jwt.Expected{Issuer: id, Subject: id, AnyAudience: []string{s.URL}}) == nil
+		return claims.Validate(jwt.Expected{Issuer: id, Subject: id, AnyAudience: []string{cmp.Or(s.audience, s.URL)}}) == nil
 	}
 	return !basic && r.Form.Get("client_id") != "" && !r.Form.Has("client_secret")
 }

@@ -72,7 +72,7 @@ func (l login) wantTokenRequests(want int) {
 func (l login) breakStore() (mend func()) {
 	files, _ := filepath.Glob(filepath.Join(l.store.Dir(), "profiles", "*.json"))
 	must(l.t, os.MkdirAll(filepath.Join(files[0]+"~", "in the way"), 0o700))
-	return func() { must(l.t, os.RemoveAll(files[0]+"~")) }
+	return func() { must(l.t, os.Rename(files[0]+"~", filepath.Join(l.t.TempDir(), "mended"))) }
 }
 
 // breakStoreAtRefresh is breakStore at the worst moment: when the next refresh token has been spent.
