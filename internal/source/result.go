@@ -5,7 +5,6 @@ import (
 	"sort"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,9 +25,16 @@ const (
 	MinLimit = 2_000
 )
 
-// A Result is a tool's answer. A tool fits it to Call.Limit itself, since only the
-// tool knows where a record ends. As a last resort, text that is still too long is
-// cut, and structured content that is too long is left out.
+// Assistants count UTF-8 and lines rather than characters. These are the most that
+// all of those that were measured pass on to their model whole.
+const (
+	AssistantBytes = 19_980
+	AssistantLines = 950
+)
+
+// A Result is a tool's answer. A tool fits it to Call.Limit itself, with [Fit] or
+// [Fits], since only the tool knows where a record ends. As a last resort, text with
+// too many characters is cut, and structured content that does not fit is left out.
 type Result struct {
 	Text       string
 	Structured json.RawMessage // optional
@@ -47,19 +53,15 @@ func Structured(value any) json.RawMessage {
 
 func (r Result) encode(limit int) rpc.Object {
 	text := r.Text
-	if !Fits(text, limit) {
+	if !hasAtMost(text, limit) {
 		text = Cut(text, limit, r.Rest)
 	}
 	content := append(append([]byte(`[{"type":"text","text":`), rpc.Quote(text)...), "}]"...)
 	result := append(make(rpc.Object, 0, 4), rpc.Member{Key: "content", Value: content})
-	if r.Structured != nil && r.structuredFits(limit) {
+	if r.Structured != nil && Fits(string(r.Structured), limit) {
 		result = append(result, rpc.Member{Key: "structuredContent", Value: r.Structured})
 	}
 	return result
-}
-
-func (r Result) structuredFits(limit int) bool {
-	return len(r.Structured) <= limit || utf8.RuneCount(r.Structured) <= limit
 }
 
 // Fit returns render(n) for the largest n, from 1 to most, at which the result keeps
@@ -68,7 +70,7 @@ func (r Result) structuredFits(limit int) bool {
 func Fit(limit, most int, render func(n int) Result) (result Result, ok bool) {
 	fits := func(n int) bool {
 		result = render(n)
-		return Fits(result.Text, limit) && result.structuredFits(limit)
+		return Fits(result.Text, limit) && Fits(string(result.Structured), limit)
 	}
 	if fits(most) {
 		return result, true
@@ -79,24 +81,24 @@ func Fit(limit, most int, render func(n int) Result) (result Result, ok bool) {
 	return render(max(1, n)), n > 0
 }
 
-// Fits reports whether text has at most limit characters.
+// Fits reports whether text keeps to a limit in characters. At AssistantLimit or
+// below, it must also keep to AssistantBytes and AssistantLines.
 func Fits(text string, limit int) bool {
-	return len(text) <= limit || len(Head(text, limit)) == len(text)
+	if limit <= AssistantLimit && (len(text) > AssistantBytes || strings.Count(text, "\n") >= AssistantLines) {
+		return false
+	}
+	return hasAtMost(text, limit)
 }
 
-// Cut returns the start of markdown and a CutNote, in limit characters in all.
+func hasAtMost(text string, characters int) bool {
+	return len(text) <= characters || len(Head(text, characters)) == len(text)
+}
+
+// Cut returns as much of the start of markdown as Fits together with a CutNote.
 func Cut(markdown string, limit int, rest string) string {
 	note := "\n\n" + CutNote(limit, Head(rest, limit/2))
-	room := max(0, limit-utf8.RuneCountInString(note))
-	for keep := room; ; {
-		// A code block that the cut leaves open needs room for its closing fence.
-		head := Closed(Head(markdown, keep))
-		excess := utf8.RuneCountInString(head) - room
-		if excess <= 0 {
-			return head + note
-		}
-		keep -= excess
-	}
+	result, _ := Fit(limit, limit, func(n int) Result { return Result{Text: Closed(Head(markdown, n)) + note} })
+	return result.Text
 }
 
 // CutNote says that a result is not all there is, and how to get the rest.

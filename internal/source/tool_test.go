@@ -72,10 +72,20 @@ func TestTheLimitFollowsTheClientUnlessSet(t *testing.T) {
 		raw, _ := set.Call(t.Context(), req, rpc.Nobody)
 		result := rpc.AsObject(raw)
 		text := rpc.Texts(result)[0]
-		want.Equal(t, "characters for "+tt.client, utf8.RuneCountInString(text), tt.limit)
+		if tt.limit == AssistantLimit {
+			want.Equal(t, "bytes for "+tt.client, len(text)/2, AssistantBytes/2)
+		} else {
+			want.Equal(t, "characters for "+tt.client, utf8.RuneCountInString(text), tt.limit)
+		}
 		want.Equal(t, "has structured content", result.Has("structuredContent"), false)
 		want.Contains(t, text, "é\n\n[Cut at the limit of "+Thousands(tt.limit)+" characters. Ask for less.]")
 	}
+}
+
+func TestOnlyAHigherLimitLiftsThatOnLines(t *testing.T) {
+	list := strings.Repeat("a\n", 2000)
+	want.Equal(t, "lines", strings.Count(Cut(list, AssistantLimit, ""), "\n")+1, AssistantLines)
+	want.Equal(t, "fits a higher limit", Fits(list, AssistantLimit+1), true)
 }
 
 func TestACutKeepsToTheLimitAndClosesItsCodeBlock(t *testing.T) {

@@ -195,7 +195,7 @@ func TestAnAssistantGetsEveryFragmentWhole(t *testing.T) {
 	var ends []string
 	for i := range 12 {
 		ends = append(ends, fmt.Sprintf("end%d\n```", i))
-		fragments = append(fragments, object{"content": strings.Repeat("é", 4000) + fmt.Sprint("end", i)})
+		fragments = append(fragments, object{"content": strings.Repeat("é", 2000) + fmt.Sprint("end", i)})
 	}
 	found := canned{Body: string(rpc.Marshal(object{"results": fragments}))}
 	service.Answer(found, found, found, canned{Body: "{}"}, found)

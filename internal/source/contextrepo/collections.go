@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
@@ -124,8 +125,8 @@ func (r *repo) getCollection(ctx context.Context, call *source.Call, a getCollec
 	}
 
 	// Only whole pages are gathered, so that the cursor follows the last member in sight.
-	const noteRoom = 2000
-	fits := func(members []member) bool { return len(text)+len(renderMembers(members))+noteRoom <= call.Limit }
+	noteRoom := strings.Repeat(" ", 2000)
+	fits := func(members []member) bool { return source.Fits(text+renderMembers(members)+noteRoom, call.Limit) }
 	members, raw, next, err := gather(ctx, r, routeOf(a)+"/items", a.Cursor, fits)
 	if err != nil {
 		return source.Result{}, err

@@ -125,7 +125,9 @@ func listResources(context.Context, rpc.Object) (any, error) {
 
 func (r *repo) readResource(ctx context.Context, params rpc.Object) (any, error) {
 	if params.Text("uri") != capabilitiesURI {
-		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "Resource not found; the only one is %s", capabilitiesURI)
+		err := rpc.Errorf(jsonrpc.CodeInvalidParams, "Resource not found")
+		err.Data = rpc.Marshal(fields{"uri": params.Text("uri")})
+		return nil, err
 	}
 	body := json.RawMessage("{}")
 	if err := r.do(ctx, get("/v1/mcp/capabilities", nil), &body); err != nil {

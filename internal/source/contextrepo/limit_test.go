@@ -70,7 +70,7 @@ func TestAnAssistantCanReadAllOfALongText(t *testing.T) {
 func TestChunksThatDoNotFitAreNamed(t *testing.T) {
 	user, f := newUser(t)
 	f.Edit(func() {
-		f.create("documents", object{"title": "Long", "content": strings.Repeat(strings.Repeat("é", 8000)+"end\n\n", 3)})
+		f.create("documents", object{"title": "Long", "content": strings.Repeat(strings.Repeat("é", 4000)+"end\n\n", 3)})
 	})
 	c := hostedtest.ConnectAssistant(t, user, "serve", "context-repo")
 	for _, answer := range []clitest.Message{

@@ -2,8 +2,8 @@ package hostedtest
 
 import (
 	"regexp"
+	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
@@ -37,9 +37,9 @@ func (a Assistant) ReadAll(tool string, arguments clitest.Args) (answers []clite
 	for len(answers) < 100 {
 		answer := a.MustCall(tool, arguments)
 		answers = append(answers, answer)
-		text, structured := utf8.RuneCountInString(answer.Text), utf8.RuneCount(rpc.AsObject(answer.Result).Get("structuredContent"))
-		if max(text, structured) > source.AssistantLimit {
-			a.t.Fatalf("%s gave %d characters of text and %d of structured content", tool, text, structured)
+		text, lines, structured := len(answer.Text), strings.Count(answer.Text, "\n"), len(rpc.AsObject(answer.Result).Get("structuredContent"))
+		if max(text, structured) > source.AssistantBytes || lines > source.AssistantLines {
+			a.t.Fatalf("%s gave %d bytes of text in %d lines, and %d bytes of structured content", tool, text, lines, structured)
 		}
 		changes := wayOn.FindAllStringSubmatch(answer.Text, -1)
 		if changes == nil && len(answers) == 1 {
