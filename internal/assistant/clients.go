@@ -19,7 +19,7 @@ type Client struct {
 
 	program string                // the client's own command, if it has one
 	user    func(Folders) []place // one for each edition, the usual one first
-	project []string              // the files of a project's place
+	project func(Folders) place   // nil if it reads no file in a project
 	// userTrust and projectTrust say what the user must allow before an entry starts.
 	userTrust, projectTrust string
 
@@ -47,7 +47,7 @@ func Clients() []Client {
 		{
 			Name: "opencode", Title: "opencode", program: "opencode",
 			user:    opencodePlaces,
-			project: []string{".opencode/opencode.jsonc", ".opencode/opencode.json", "opencode.jsonc", "opencode.json"},
+			project: inProject(".opencode/opencode.jsonc", ".opencode/opencode.json", "opencode.jsonc", "opencode.json"),
 			format:  jsonFormat{}, key: "mcp", subkey: "servers", kind: "local", oneArray: true,
 			reserved: []string{"servers", "timeout"},
 		},
@@ -61,37 +61,37 @@ func Clients() []Client {
 		{
 			Name: "claude-code", Title: "Claude Code", program: "claude",
 			user:    inHome("CLAUDE_CONFIG_DIR", "", ".claude.json"),
-			project: []string{".mcp.json"}, projectTrust: "asks before it starts a project's servers",
+			project: inProject(".mcp.json"), projectTrust: "asks before it starts a project's servers",
 			format: jsonFormat{}, key: "mcpServers", liveFile: true, forbidden: ".", reserved: []string{"workspace"},
 		},
 		{
 			Name: "cursor", Title: "Cursor", program: "cursor",
 			user:    inHome("", ".cursor", "mcp.json"),
-			project: []string{".cursor/mcp.json"},
+			project: inProject(".cursor/mcp.json"),
 			format:  jsonFormat{}, key: "mcpServers",
 		},
 		{
 			Name: "vscode", Title: "VS Code", program: "code",
 			user:    vscodePlaces,
-			project: []string{".vscode/mcp.json"},
+			project: inProject(".vscode/mcp.json"),
 			format:  jsonFormat{}, key: "servers", kind: "stdio",
 		},
 		{
 			Name: "amazon-q", Title: "Amazon Q Developer", program: "q",
 			user:    inHome("", ".aws/amazonq", "mcp.json"),
-			project: []string{".amazonq/mcp.json"},
+			project: inProject(".amazonq/mcp.json"),
 			format:  jsonFormat{}, key: "mcpServers",
 		},
 		{
 			Name: "droid", Title: "Factory Droid", program: "droid", Reloads: true,
 			user:    inHome("", ".factory", "mcp.json"),
-			project: []string{".factory/mcp.json"},
+			project: inProject(".factory/mcp.json"),
 			format:  jsonFormat{}, key: "mcpServers",
 		},
 		{
 			Name: "codex", Title: "Codex", program: "codex",
 			user:    inHome("CODEX_HOME", ".codex", "config.toml"),
-			project: []string{".codex/config.toml"}, projectTrust: trustedProject,
+			project: inProject(".codex/config.toml"), projectTrust: trustedProject,
 			format: tomlFormat{}, key: "mcp_servers", strips: true, passKey: "env_vars", forbidden: ".",
 		},
 		{
@@ -110,19 +110,19 @@ func Clients() []Client {
 			user: func(f Folders) []place {
 				return []place{at(filepath.Join(f.homeOr("GEMINI_CLI_HOME", ""), ".gemini"), "settings.json")}
 			},
-			project: []string{".gemini/settings.json"}, userTrust: trustedFolder, projectTrust: trustedFolder,
+			project: inProject(".gemini/settings.json"), userTrust: trustedFolder, projectTrust: trustedFolder,
 			format: jsonFormat{}, key: "mcpServers", forbidden: "_",
 		},
 		{
 			Name: "copilot", Title: "GitHub Copilot CLI", program: "copilot",
 			user:    inHome("COPILOT_HOME", ".copilot", "mcp-config.json"),
-			project: []string{".mcp.json", ".github/mcp.json"}, projectTrust: trustedProject,
+			project: copilotProject, projectTrust: trustedProject,
 			format: jsonFormat{}, key: "mcpServers",
 		},
 		{
 			Name: "qwen", Title: "Qwen Code", program: "qwen",
 			user:    inHome("QWEN_HOME", ".qwen", "settings.json"),
-			project: []string{".qwen/settings.json"},
+			project: inProject(".qwen/settings.json"),
 			format:  jsonFormat{}, key: "mcpServers",
 		},
 	}

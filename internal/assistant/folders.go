@@ -103,6 +103,19 @@ func inHome(variable, folder, file string) func(Folders) []place {
 	return func(f Folders) []place { return []place{at(f.homeOr(variable, folder), file)} }
 }
 
+func inProject(files ...string) func(Folders) place {
+	return func(f Folders) place { return at(f.Work, files...) }
+}
+
+// copilotProject has one file, since Copilot reads .github/mcp.json only if there is no .mcp.json.
+func copilotProject(f Folders) place {
+	files := under(f.Work, ".mcp.json", ".github/mcp.json")
+	if !exists(files[0]) && exists(files[1]) {
+		slices.Reverse(files)
+	}
+	return place{folder: f.Work, files: files[:1], sometimes: files[1:]}
+}
+
 func opencodePlaces(f Folders) []place {
 	p := at(filepath.Join(f.xdgConfig(), "opencode"), "opencode.jsonc", "opencode.json")
 	p.sometimes = under(p.folder, "config.json") // opencode 2 no longer reads it

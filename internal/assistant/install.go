@@ -118,7 +118,7 @@ func (t Target) places() []place {
 	case !t.Project:
 		return t.user(t.Folders)
 	case t.HasProjectFile():
-		return []place{at(t.Work, t.project...)}
+		return []place{t.project(t.Folders)}
 	}
 	return nil
 }

@@ -74,6 +74,15 @@ func TestFilesThatOpencodeOnlySometimesReads(t *testing.T) {
 	})
 }
 
+func TestCopilotReadsOneFileOfAProject(t *testing.T) {
+	dir := t.TempDir()
+	target := Target{Client: client(t, "copilot"), Folders: Folders{Home: dir, Work: dir}, Project: true}
+	write(t, filepath.Join(dir, ".github/mcp.json"), "{}")
+	want.Equal(t, "with the lesser file", install(t, target), []Change{{File: "/.github/mcp.json", Outcome: Added}})
+	write(t, filepath.Join(dir, ".mcp.json"), "{}")
+	want.Equal(t, "with both", install(t, target), []Change{{File: "/.github/mcp.json"}, {File: "/.mcp.json", Outcome: Added}})
+}
+
 func TestEditionsOfAClient(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	target := Target{Client: client(t, "vscode"), Folders: scratch(t)}

@@ -52,7 +52,7 @@ func TestInstallIntoEveryClient(t *testing.T) {
 	for _, tt := range []struct{ client, user, project, want string }{
 		{"opencode", ".config/opencode/opencode.json", "opencode.json", `{"mcp": {"prod": {"type": "local", "command": [PROGRAM, "--alias", "prod"], "enabled": true}}}`},
 		{"claude-desktop", apps + "/Claude/claude_desktop_config.json", "", usual},
-		{"copilot", ".copilot/mcp-config.json", ".github/mcp.json", usual},
+		{"copilot", ".copilot/mcp-config.json", ".mcp.json", usual},
 		{"claude-code", "", ".mcp.json", usual},
 		{"cursor", ".cursor/mcp.json", ".cursor/mcp.json", usual},
 		{"vscode", apps + "/Code/User/mcp.json", ".vscode/mcp.json", `{"servers": {"prod": {"type": "stdio", "command": PROGRAM, "args": ["--alias", "prod"]}}}`},
@@ -84,6 +84,7 @@ func TestInstallIntoEveryClient(t *testing.T) {
 			if u.MustRun(append(args, "--remove")...); strings.Contains(configText(file), `"prod"`) {
 				t.Errorf("%v --remove left %q", args, configText(file))
 			}
+			os.Remove(file) // another client may share it
 		}
 		if tt.user != "" {
 			check(filepath.Join(u.Home, tt.user), clitest.Binary())
