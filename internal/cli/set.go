@@ -72,6 +72,9 @@ func ownSetFlags(kind *source.Kind) (string, []cli.Flag) {
 	}
 	var flags []cli.Flag
 	for _, s := range kind.Settings {
+		if s.Secret {
+			s.Usage = "replace that secret; other users of this machine can see flags, so 'login' is safer"
+		}
 		if !s.NoFlag {
 			flags = append(flags, settingFlag(s, s.Usage))
 		}
@@ -160,7 +163,7 @@ func (a *app) editOf(c *cli.Context) (*profiles.Store, *settings.Edit, error) {
 			edit.Values[name] = c.String(name) // no variable: one that happens to be set must not replace a stored value
 		case isOwn || hasFlag(&cli.Command{Flags: commonSetFlags()}, name):
 		case name == "url" && edit.Kind == nil:
-			return nil, nil, usagef("another server needs a login; run '%s login --alias %s --url URL'", program, alias)
+			return nil, nil, usagef("another server needs a login; run '%s login --alias %s --url URL' with all its settings and rules", program, alias)
 		default:
 			return nil, nil, usagef("--%s does not apply to %q, a profile of the kind %s; see '%s --help'", name, alias, entry.Kind, c.Command.HelpName)
 		}

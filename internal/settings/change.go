@@ -89,7 +89,7 @@ func (e Edit) complete(before, p *profiles.Profile) error {
 		for _, address := range s.SentTo {
 			if now[address] != "" && strings.TrimRight(now[address], "/") != strings.TrimRight(was[address], "/") {
 				return hint.With(fmt.Errorf("a new --%s would be sent the stored %s, so it needs a login", address, s.Name),
-					"run 'kontexted-mcp login %s --alias %s' with all its settings", p.Kind, p.Alias)
+					"run 'kontexted-mcp login %s --alias %s' with all its settings and rules", p.Kind, p.Alias)
 			}
 		}
 	}

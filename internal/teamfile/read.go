@@ -80,7 +80,7 @@ func parse(text []byte) (map[string]Entry, error) {
 	if err != nil {
 		var line, column int
 		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column)
-		return nil, fmt.Errorf("line %d, column %d: this is not valid JSON in UTF-8; look for a missing comma, quote or bracket", line, column)
+		return nil, fmt.Errorf("line %d, column %d: this is not valid JSON in UTF-8; look for a missing comma, quote or bracket, or for text around the outer { }", line, column)
 	}
 	var head struct {
 		Version any `json:"version"`
@@ -89,7 +89,7 @@ func parse(text []byte) (map[string]Entry, error) {
 		if version, _ := head.Version.(float64); version > formatVersion {
 			return nil, fmt.Errorf("it has version %g, and this kontexted-mcp knows %d; upgrade this one", version, formatVersion)
 		}
-		return nil, fmt.Errorf(`it lacks "version": %d, so it is not what 'kontexted-mcp export' prints`, formatVersion)
+		return nil, fmt.Errorf(`it must have "version": %d, a number, as 'kontexted-mcp export' prints it`, formatVersion)
 	}
 	var content document
 	if err := json.Unmarshal(plain, &content, json.RejectUnknownMembers(true)); err != nil {

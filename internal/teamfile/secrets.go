@@ -41,10 +41,14 @@ func (o *Proposal) asksFor(name string) bool {
 
 func (o *Proposal) addRemoteSecrets(names, headers []string) error {
 	server := settings.Quote(settings.WithoutSecrets(o.Profile.ServerURL))
+	issuer := "the issuer of " + server
+	if named := o.Profile.SignIn.Issuer; named != "" {
+		issuer = settings.Quote(named)
+	}
 	for _, name := range names {
 		secret, known := map[string]Secret{
 			secretToken:  {What: bearerToken, SentTo: server, Required: true},
-			secretClient: {What: "client secret", SentTo: "the issuer of " + server},
+			secretClient: {What: "client secret", SentTo: issuer},
 			secretQuery:  {What: "query of the address", SentTo: server},
 		}[name]
 		if !known || o.asksFor(name) {

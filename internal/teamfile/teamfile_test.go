@@ -158,7 +158,7 @@ func TestWhatAFileCannotSay(t *testing.T) {
 	for content, says := range map[string]string{
 		"":                                  "is empty",
 		`[]`:                                "an object",
-		`{"profiles": {}}`:                  `lacks "version"`,
+		`{"profiles": {}}`:                  `must have "version"`,
 		`{"version": 2, "new": 1}`:          "upgrade",
 		`{"version": 1}`:                    "has nothing",
 		`{"version":1,"profiles":{"$":{}}}`: "cannot be an alias",
