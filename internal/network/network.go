@@ -2,45 +2,13 @@
 package network
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
-	"time"
 )
-
-// NewTransport returns a transport that honours the proxy variables, keeps a
-// connection for each concurrent call, and notices one that died during sleep.
-func NewTransport() *http.Transport {
-	dialer := &net.Dialer{
-		Timeout:         10 * time.Second,
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interval: 5 * time.Second, Count: 3},
-	}
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			return dialer.DialContext(ctx, network, dialAddress(address))
-		},
-		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 10 * time.Second},
-		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     90 * time.Second,
-		TLSHandshakeTimeout: 10 * time.Second,
-	}
-}
-
-// dialAddress keeps the names of this machine from DNS: they may use plain http,
-// so it has no say in where they lead (RFC 6761 section 6.3).
-func dialAddress(address string) string {
-	if host, port, _ := net.SplitHostPort(address); IsLoopback(host) && net.ParseIP(host) == nil {
-		return "localhost:" + port
-	}
-	return address
-}
 
 // Origin returns u's scheme, host and port in one spelling.
 func Origin(u *url.URL) string {
