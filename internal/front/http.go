@@ -159,6 +159,7 @@ func (h *HTTP) post(r *http.Request, out *responder, entry *logEntry) {
 	out.mayStream = strings.Contains(r.Header.Get("Accept"), "text/event-stream")
 	defer out.keepAlive()()
 
+	r = r.WithContext(network.WithCookies(r.Context())) // a server's cookies must not pass between callers
 	messages, batch := decode(body)
 	status, replies := http.StatusAccepted, make([]frame, len(messages))
 	for i, m := range messages { // in turn, so that a batch counts as one request in flight

@@ -1,6 +1,9 @@
 package network
 
 import (
+	"fmt"
+	"net/http"
+	"net/url"
 	"testing"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/want"
@@ -23,4 +26,25 @@ func TestNamesOfThisMachineAreNotLookedUp(t *testing.T) {
 	} {
 		want.Equal(t, address, dialAddress(address), dialled)
 	}
+}
+
+func TestACookieReturnsOnlyToItsOrigin(t *testing.T) {
+	parse := func(address string) *url.URL {
+		u, _ := url.Parse(address)
+		return u
+	}
+	var jar Jar
+	home := parse("https://a.example.com/mcp")
+	jar.SetCookies(home, []*http.Cookie{{Name: "node", Value: "7", Domain: "example.com"}})
+	for address, cookies := range map[string]int{
+		"https://A.example.com:443/other": 1, "https://a.example.com:8443/mcp": 0, "http://a.example.com/mcp": 0, "https://b.example.com/mcp": 0,
+	} {
+		want.Equal(t, address, len(jar.Cookies(parse(address))), cookies)
+	}
+	for n := range 1010 {
+		jar.SetCookies(home, []*http.Cookie{{Name: fmt.Sprint("c", n), Value: "x"}})
+	}
+	kept := jar.Cookies(home)
+	want.Equal(t, "bounded", len(kept) <= maxCookies, true)
+	want.Equal(t, "the newest", kept[len(kept)-1].Name, "c1009")
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
@@ -32,8 +33,11 @@ type exchange struct {
 	replyHeader http.Header // of the last failed reply
 }
 
-func (s *session) newExchange(peer rpc.Peer) *exchange {
-	return &exchange{session: s, state: s.current(), peer: peer}
+// newExchange takes the cookies of whoever asks, which may be nil.
+func (s *session) newExchange(jar *network.Jar, peer rpc.Peer) *exchange {
+	x := &exchange{session: s, state: s.current(), peer: peer}
+	x.jar = cmp.Or(x.jar, jar, &s.cookies)
+	return x
 }
 
 // call sends req under the given id, which is nil for a notification.

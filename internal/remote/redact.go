@@ -16,7 +16,13 @@ import (
 const shortestSecret = 6
 
 func (x *exchange) secrets() []string {
-	return slices.DeleteFunc(slices.Clone(x.session.Secrets()), func(s string) bool { return len(s) < shortestSecret })
+	secrets := slices.DeleteFunc(slices.Clone(x.session.Secrets()), func(s string) bool { return len(s) < shortestSecret })
+	for _, cookie := range x.jar.Cookies(x.session.Endpoint) {
+		if len(cookie.Value) >= 2*shortestSecret { // a long one may stand for a login
+			secrets = append(secrets, cookie.Value)
+		}
+	}
+	return secrets
 }
 
 func (x *exchange) redactError(wire *jsonrpc.Error) error {

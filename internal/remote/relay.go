@@ -51,7 +51,7 @@ func (x *exchange) relay(m rpc.Object, peer rpc.Peer) {
 		}
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		if _, err := s.newExchange(rpc.Nobody).post(ctx, response.With("id", id)); err != nil {
+		if _, err := s.newExchange(x.jar, rpc.Nobody).post(ctx, response.With("id", id)); err != nil {
 			s.Log.Debug("the server did not get an answer", "method", method, "error", err)
 		}
 	}()

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
@@ -32,6 +33,7 @@ type Server struct {
 	Background context.Context
 	Log        *slog.Logger
 
+	cookies    network.Jar // of requests whose context has no jar
 	lastID     atomic.Int64
 	redirected atomic.Pointer[url.URL] // where the last POST to Endpoint ended up
 	sse        atomic.Bool
@@ -63,7 +65,8 @@ type session struct {
 // A state is what initialize has settled. In the modern era it stays empty.
 type state struct {
 	sessionID, version string
-	stream             *sseStream // nil on Streamable HTTP
+	stream             *sseStream   // nil on Streamable HTTP
+	jar                *network.Jar // a session keeps the one that its handshake filled
 }
 
 func (s state) hasSession() bool { return s.sessionID != "" || s.stream != nil }
@@ -86,7 +89,7 @@ func (s *session) Close() {
 	s.closed = true
 	s.mu.Unlock()
 	s.farewell.Wait()
-	if x := s.newExchange(rpc.Nobody); x.sessionID != "" {
+	if x := s.newExchange(nil, rpc.Nobody); x.sessionID != "" {
 		if resp, err := x.request(s.life, http.MethodDelete, nil); err == nil {
 			resp.Body.Close()
 		}
@@ -99,10 +102,10 @@ func (s *session) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (
 	if state := s.current(); req.Method == rpc.Listen && state.stream != nil {
 		return nil, state.stream.listen(ctx, peer)
 	} else if req.Method == rpc.Listen && state.version != "" {
-		return nil, s.newExchange(peer).listen(ctx)
+		return nil, s.newExchange(network.JarOf(ctx), peer).listen(ctx)
 	}
 	err = retries.Do(ctx, func() (err error) {
-		x := s.newExchange(peer)
+		x := s.newExchange(network.JarOf(ctx), peer)
 		switch result, err = s.attempt(ctx, x, req); {
 		case err == nil || rpc.IsProtocolError(err) || errors.Is(err, rpc.ErrSessionLost):
 			return err
@@ -143,7 +146,7 @@ func (s *session) attempt(ctx context.Context, x *exchange, req *rpc.Request) (r
 	}
 	if err != nil && ctx.Err() != nil {
 		if x.arrived && id != nil {
-			s.cancel(ctx, id)
+			x.cancel(ctx, id)
 		}
 		err = context.Cause(ctx)
 	}
@@ -156,7 +159,7 @@ func (s *session) initialize(ctx context.Context, x *exchange, req *rpc.Request,
 	result, err := x.call(ctx, req, id)
 	if suggestsSSE(err) && !x.hasSession() {
 		var sseErr error
-		if x.stream, sseErr = s.openSSE(ctx, x.peer); sseErr == nil {
+		if x.stream, sseErr = s.newExchange(x.jar, x.peer).openSSE(ctx); sseErr == nil {
 			result, err = x.call(ctx, req, id)
 		} else if retry.IsUnsent(sseErr) || errors.Is(sseErr, errForeignOrigin) {
 			err = sseErr // the stream is there, but behind a sign-in or unsafe
@@ -169,11 +172,15 @@ func (s *session) initialize(ctx context.Context, x *exchange, req *rpc.Request,
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.state = x.state // even after a failure, so that Close ends a session that the server has opened
+	if !x.hasSession() {
+		s.state.jar = nil // later requests may be other callers'
+	}
 	return result, err
 }
 
 // cancel tells a legacy server to stop. A modern one sees the stream close.
-func (s *session) cancel(ctx context.Context, id json.RawMessage) {
+func (x *exchange) cancel(ctx context.Context, id json.RawMessage) {
+	s := x.session
 	var params rpc.Object
 	if cancellation, ok := errors.AsType[*rpc.Cancellation](context.Cause(ctx)); ok {
 		params = cancellation.Params
@@ -187,6 +194,6 @@ func (s *session) cancel(ctx context.Context, id json.RawMessage) {
 	s.farewell.Go(func() {
 		ctx, cancel := context.WithTimeout(s.life, 10*time.Second)
 		defer cancel()
-		_, _ = s.newExchange(rpc.Nobody).call(ctx, notice, nil) // no one is left to tell
+		_, _ = s.newExchange(x.jar, rpc.Nobody).call(ctx, notice, nil) // no one is left to tell
 	})
 }

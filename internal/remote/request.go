@@ -25,7 +25,7 @@ func (x *exchange) request(ctx context.Context, method string, body []byte) (*ht
 	if x.stream != nil {
 		address, redirected = x.stream.endpoint, &x.stream.redirected
 	}
-	client := http.Client{Transport: x.session.Transport, CheckRedirect: followRedirect}
+	client := http.Client{Transport: x.session.Transport, CheckRedirect: followRedirect, Jar: x.jar}
 	// To follow a redirect is to send again. So a write goes straight to where the
 	// last POST ended up, as when a server adds a slash to its path.
 	once := x.write && method == http.MethodPost

@@ -34,11 +34,10 @@ var (
 	errForeignOrigin = errors.New("the server asked for messages to go to another origin")
 )
 
-// openSSE opens the stream. What belongs to no call goes to peer.
-func (s *session) openSSE(ctx context.Context, peer rpc.Peer) (stream *sseStream, err error) {
-	open, end := context.WithCancelCause(s.life)
+// openSSE opens the stream. What belongs to no call goes to x.peer.
+func (x *exchange) openSSE(ctx context.Context) (stream *sseStream, err error) {
+	open, end := context.WithCancelCause(x.session.life)
 	defer context.AfterFunc(ctx, func() { end(ctx.Err()) })()
-	x := s.newExchange(peer)
 	resp, err := x.request(open, http.MethodGet, nil) //nolint:bodyclose // when open ends
 	if err != nil {
 		end(err)
@@ -46,7 +45,7 @@ func (s *session) openSSE(ctx context.Context, peer rpc.Peer) (stream *sseStream
 	}
 	context.AfterFunc(open, func() { resp.Body.Close() })
 	events := &bodyReader{body: resp.Body}
-	endpoint, err := readEndpoint(events, s.Endpoint)
+	endpoint, err := readEndpoint(events, x.session.Endpoint)
 	if err != nil {
 		end(err)
 		return nil, err
