@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,8 @@ import (
 	"maps"
 	"net/http"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1" // encoding/json's behaviour, at a third of the cost
 
 	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
