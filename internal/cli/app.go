@@ -112,7 +112,7 @@ func (a *app) root() *cli.App {
 		UsageText: program + " (--alias NAME | --workspace SLUG) [options]\n" + program + " COMMAND [options]",
 		Description: describe("With no command it is the MCP server that an assistant starts. It relays to the\n"+
 			"profile's source, holds the assistant to one workspace, and withholds tools that write.",
-			"login --url http://localhost:4242/mcp --workspace my-project --alias prod",
+			"login --url http://localhost:4242/workspaces/my-project-3357930e --alias prod",
 			"install opencode --alias prod",
 			"--alias prod"),
 		Flags:    slices.Concat(profileFlags(), writeFlags(), servingFlags(), []cli.Flag{resultLimitFlag(), interactiveFlag(), versionFlag()}),

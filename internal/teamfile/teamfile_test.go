@@ -93,6 +93,7 @@ func TestAProfileIsExportedAsItWasRead(t *testing.T) {
 	for i, alias := range []string{"handbook", "prod"} {
 		proposal, err := propose(project, alias)
 		must(t, err)
+		proposal.Profile.SignIn.PrivateKeyFile = "/keys/client.pem" // each user's own
 		must(t, proposal.Complete([]string{"hunter22", "hunter23"}))
 		proposal.Profile.Write = proposal.SuggestsWrite
 		x, err := NewExport(proposal.Profile, []*source.Kind{&markdown.Kind, nil}[i], project)
