@@ -31,6 +31,10 @@ func checkHeaders(header http.Header, req *rpc.Request) (modern bool, err error)
 		want["Mcp-Name"] = params.Text("name")
 	case "resources/read":
 		want["Mcp-Name"] = params.Text("uri")
+	case "tasks/get", "tasks/update", "tasks/cancel":
+		if header["Mcp-Name"] != nil { // a gateway cannot have routed by one that is missing
+			want["Mcp-Name"] = params.Text("taskId")
+		}
 	}
 	for name, value := range want {
 		if sent := header.Values(name); len(sent) != 1 || rpc.ParseHeaderValue(sent[0]) != value {

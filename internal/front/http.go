@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -165,7 +166,9 @@ func (h *HTTP) post(r *http.Request, out *responder, entry *logEntry) {
 	for i, m := range messages { // in turn, so that a batch counts as one request in flight
 		if m.invalid != nil || m.request != nil && m.id != nil {
 			status, replies[i] = h.answer(r, m, out, entry)
-		} // Notifications and responses belong to a session, and we keep none.
+		} else if version := r.Header.Get(rpc.VersionHeader); version != "" && !slices.Contains(rpc.Versions, version) {
+			status, replies[i] = http.StatusBadRequest, reply(message{id: null}, nil, rpc.UnsupportedVersion(version))
+		} // Otherwise it is dropped: notifications and responses belong to a session, and we keep none.
 	}
 	if all := joined(replies); batch && all != nil {
 		out.send(http.StatusOK, all)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -136,10 +137,18 @@ func readError(err error) error {
 	return errCut
 }
 
-// wireError returns the error of a response, or nil if it has none.
-func wireError(response rpc.Object) (wire *jsonrpc.Error) {
-	_ = json.Unmarshal(response.Get("error"), &wire) // a malformed error is still one
-	return wire
+// wireError returns the error of a response, or nil if it has none. What a malformed
+// one lacks is filled in, as a strict client would drop it and wait for ever.
+func wireError(response rpc.Object) *jsonrpc.Error {
+	if !response.Has("error") {
+		return nil
+	}
+	failure := response.Object("error")
+	code, err := strconv.ParseInt(idKey(failure.Get("code")), 10, 64)
+	if err != nil {
+		code = jsonrpc.CodeInternalError
+	}
+	return &jsonrpc.Error{Code: code, Message: cmp.Or(failure.Text("message"), response.Text("error")), Data: failure.Get("data")}
 }
 
 // outcome returns what a response says, without the secrets that it may echo.
@@ -149,6 +158,8 @@ func (x *exchange) outcome(response rpc.Object) (json.RawMessage, error) {
 		return nil, x.redactError(wireError(response))
 	case len(result) == 0:
 		return nil, errors.New("the server's answer has neither a result nor an error")
+	case string(result) == "null":
+		return rpc.Empty, nil
 	case bytes.Contains(result, []byte(`"isError"`)) && rpc.AsObject(result).IsTrue("isError"):
 		return redactJSON(result, x.secrets()...), nil
 	default:

@@ -2,17 +2,14 @@ package remote
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
 
-// An event is one server-sent event.
+// An event is one server-sent event, as the HTML standard defines it.
 type event struct {
 	name, id, retry string
 	data            []byte
@@ -21,13 +18,21 @@ type event struct {
 // A bodyReader reads a reply as events, or whole. It never reuses its memory, so a
 // large result is handed on from where it was read.
 type bodyReader struct {
-	body   io.Reader
-	unread []byte
-	err    error // of the last read
+	body    io.Reader
+	unread  []byte
+	err     error // of the last read
+	afterCR bool  // the last line ended in CR, so an LF may belong to it
+}
 
-	// Where and when to resume the stream.
-	lastID     string
-	resumeWait time.Duration
+// newBodyReader waits for the body to begin, and skips a byte-order mark.
+func newBodyReader(body io.Reader) *bodyReader {
+	const mark = "\ufeff"
+	r := &bodyReader{body: body}
+	for r.err == nil && len(r.unread) < len(mark) && bytes.HasPrefix([]byte(mark), r.unread) {
+		r.fill()
+	}
+	r.unread = bytes.TrimPrefix(r.unread, []byte(mark))
+	return r
 }
 
 // fill reads more of the body, or sets r.err.
@@ -45,6 +50,13 @@ func (r *bodyReader) fill() {
 	r.unread = r.unread[:held+n]
 }
 
+// startsWith reports whether what has been read begins with one of the prefixes,
+// after any white space.
+func (r *bodyReader) startsWith(prefixes ...string) bool {
+	start := bytes.TrimLeft(r.unread, whiteSpace)
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(start, []byte(prefix)) })
+}
+
 // all returns the rest of the body.
 func (r *bodyReader) all() ([]byte, error) {
 	for r.err == nil {
@@ -56,18 +68,38 @@ func (r *bodyReader) all() ([]byte, error) {
 	return r.unread, nil
 }
 
-// line returns the next line without its end. The error may come with a last line.
+// line returns the next line without its end: LF, CR or both. The error may come
+// with a last line.
 func (r *bodyReader) line() (line []byte, err error) {
 	for searched := 0; ; r.fill() {
-		if i := bytes.IndexByte(r.unread[searched:], '\n'); i >= 0 {
-			line, r.unread = r.unread[:searched+i], r.unread[searched+i+1:]
-			return bytes.TrimRight(line, "\r"), nil
+		if r.afterCR && len(r.unread) > 0 {
+			r.unread, r.afterCR = bytes.TrimPrefix(r.unread, []byte("\n")), false
+		}
+		if i := indexLineEnd(r.unread[searched:]); i >= 0 {
+			end := searched + i
+			line, r.afterCR, r.unread = r.unread[:end], r.unread[end] == '\r', r.unread[end+1:]
+			return line, nil
 		}
 		if searched = len(r.unread); r.err != nil {
 			line, r.unread = r.unread, nil
-			return bytes.TrimRight(line, "\r"), r.err
+			return line, r.err
 		}
 	}
+}
+
+// indexLineEnd is bytes.IndexAny for CR and LF, at many times its speed.
+func indexLineEnd(text []byte) int {
+	passed := 0
+	for piece := range slices.Chunk(text, 4096) { // so that neither search runs far past the other's find
+		before, _, hasLF := bytes.Cut(piece, []byte("\n"))
+		if i := bytes.IndexByte(before, '\r'); i >= 0 {
+			return passed + i
+		} else if hasLF {
+			return passed + len(before)
+		}
+		passed += len(piece)
+	}
+	return -1
 }
 
 // event returns the next event, which may be empty. At the end of the body it
@@ -100,25 +132,4 @@ func (r *bodyReader) event() (e event, err error) {
 		return event{}, err
 	}
 	return e, err
-}
-
-// nextMessage returns the JSON-RPC message of the next event that is meant to hold one.
-func (r *bodyReader) nextMessage() (rpc.Object, error) {
-	for {
-		e, err := r.event()
-		if err == nil {
-			r.lastID = cmp.Or(e.id, r.lastID)
-			if ms, err := strconv.ParseUint(e.retry, 10, 32); err == nil {
-				r.resumeWait = time.Duration(ms) * time.Millisecond
-			}
-		}
-		if len(e.data) > 0 && (e.name == "" || e.name == "message") {
-			if message, invalid := decode(e.data); invalid == nil || err == nil {
-				return message, invalid
-			}
-		}
-		if err != nil {
-			return nil, readError(err)
-		}
-	}
 }

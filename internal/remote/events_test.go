@@ -47,7 +47,7 @@ func sdkParams(t *testing.T, stream string) (all []string, answered bool) {
 
 // ownParams is sdkParams with our event reader in place of go-sdk's.
 func ownParams(body io.Reader) (all []string, answered bool) {
-	for events := (&bodyReader{body: body}); ; {
+	for events := newBodyReader(body); ; {
 		e, err := events.event()
 		if len(e.data) > 0 && (e.name == "" || e.name == "message") {
 			switch message, _ := jsonrpc.DecodeMessage(e.data); message := message.(type) {

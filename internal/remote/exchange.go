@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -80,33 +79,31 @@ func (x *exchange) post(ctx context.Context, out rpc.Object) (rpc.Object, error)
 		hangUp()
 		return nil, err
 	}
-	reply := &bodyReader{body: resp.Body}
-	defer release(resp.Body, reply, hangUp)
 	if x.callID == nil || x.stream != nil {
+		release(resp.Body, false, hangUp)
 		return nil, nil
 	}
 	x.sessionID = cmp.Or(x.sessionID, resp.Header.Get(sessionHeader))
-	if hasType(resp, eventStream) {
+	reply := newBodyReader(resp.Body)
+	defer func() { release(resp.Body, reply.err != nil, hangUp) }()
+	// Servers mislabel their replies, so the content counts before its type.
+	switch isJSON := reply.startsWith("{", "["); {
+	case !isJSON && (hasType(resp, eventStream) || reply.startsWith("data:", "event:", "id:", "retry:", ":")):
 		return x.follow(ctx, reply)
-	}
-	if !hasType(resp, "application/json") {
+	case !isJSON && !hasType(resp, "application/json"):
 		return nil, x.statusError(resp)
 	}
 	data, err := reply.all()
 	if err != nil {
 		return nil, err
 	}
-	response, err := decode(data)
-	if err == nil && !answers(response, x.callID) {
-		err = errors.New("the server's answer was not to this request")
-	}
-	return response, err
+	return x.await(decodeAll(data))
 }
 
 // release lets a connection go back to the pool if its body ends by itself, as it
 // nearly always does, and hangs up otherwise.
-func release(body io.ReadCloser, reply *bodyReader, hangUp func()) {
-	if reply.err != nil {
+func release(body io.ReadCloser, ended bool, hangUp func()) {
+	if ended {
 		body.Close()
 		hangUp()
 		return

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,8 @@ import (
 // maxDepth is as deep as the official Go client reads: more would end its connection to us.
 const maxDepth = 1000
 
+const whiteSpace = " \t\r\n"
+
 var (
 	errTooDeep    = errors.New("the server's answer is nested past the limit of 1,000 levels")
 	errNotJSONRPC = errors.New("the server's answer cannot be used: it is not a JSON-RPC message")
@@ -25,14 +28,14 @@ var (
 
 // decode splits a JSON-RPC message as rpc.ParseObject does, and bounds its depth in the same pass.
 func decode(data []byte) (rpc.Object, error) {
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	tokens := newDecoder(data)
 	var message rpc.Object
 	for key, start := "", int64(0); ; { // start is 0 between members
 		token, err := tokens.ReadToken()
 		switch depth, end := tokens.StackDepth(), tokens.InputOffset(); {
 		case depth > maxDepth:
 			return nil, errTooDeep
-		case err == nil && depth == 0 && token.Kind() == '}' && len(bytes.TrimLeft(data[end:], " \t\r\n")) == 0:
+		case err == nil && depth == 0 && token.Kind() == '}' && len(bytes.TrimLeft(data[end:], whiteSpace)) == 0:
 			return message, nil
 		case err != nil || depth == 0: // err quotes a piece, perhaps half a secret
 			return nil, errNotJSONRPC
@@ -40,16 +43,34 @@ func decode(data []byte) (rpc.Object, error) {
 			key, start = token.String(), end
 		case depth == 1 && start > 0:
 			if slices.Contains([]string{"id", "method", "params", "result", "error"}, key) {
-				message = message.With(key, bytes.TrimLeft(data[start:end:end], ": \t\r\n"))
+				message = message.With(key, bytes.TrimLeft(data[start:end:end], ":"+whiteSpace))
 			}
 			start = 0
 		}
 	}
 }
 
-// answers reports whether message is the response to the call with the given id.
-func answers(message rpc.Object, id json.RawMessage) bool {
-	return !message.Has("method") && sameID(message.Get("id"), id)
+// decodeAll yields the message in data, or each of a batch, which revision 2025-03-26
+// allows. It ends after an error.
+func decodeAll(data []byte) iter.Seq2[rpc.Object, error] {
+	return func(yield func(rpc.Object, error) bool) {
+		if !bytes.HasPrefix(bytes.TrimLeft(data, whiteSpace), []byte("[")) {
+			yield(decode(data))
+			return
+		}
+		elements := newDecoder(data)
+		_, _ = elements.ReadToken() // the bracket
+		for elements.PeekKind() != ']' {
+			element, _ := elements.ReadValue() // decode refuses what is left of a bad one
+			if message, err := decode(element.Clone()); !yield(message, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func newDecoder(data []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 func sameID(a, b json.RawMessage) bool {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
@@ -43,7 +42,7 @@ func (x *exchange) redactToken(raw json.RawMessage) json.RawMessage {
 // its shape and no escape disguises one. Everything else keeps its bytes.
 func redactJSON(raw json.RawMessage, secrets ...string) json.RawMessage {
 	redactor := sanitize.Redactor(secrets...)
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	tokens := newDecoder(raw)
 	var redacted json.RawMessage
 	for copied := 0; ; {
 		start := int(tokens.InputOffset())
@@ -56,7 +55,7 @@ func redactJSON(raw json.RawMessage, secrets ...string) json.RawMessage {
 		}
 		text, end := token.String(), int(tokens.InputOffset())
 		if hidden := redactor.Replace(text); hidden != text {
-			start = end - len(bytes.TrimLeft(raw[start:end], ",: \t\r\n"))
+			start = end - len(bytes.TrimLeft(raw[start:end], ",:"+whiteSpace))
 			redacted, copied = append(append(redacted, raw[copied:start]...), rpc.Quote(hidden)...), end
 		}
 	}

@@ -16,6 +16,9 @@ const maxOwed = 1024
 // relay passes on a notification or a request of the server's.
 func (x *exchange) relay(m rpc.Object, peer rpc.Peer) {
 	s, params := x.session, x.redactToken(m.Get("params"))
+	if !m.Has("params") {
+		params = nil // and not null, which clients refuse
+	}
 	id, method := m.Get("id"), m.Text("method")
 	switch {
 	case method == "":

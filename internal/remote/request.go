@@ -88,6 +88,8 @@ func modernHeaders(req *rpc.Request) http.Header {
 		header.Set("Mcp-Name", rpc.HeaderValue(req.Params.Text("name")))
 	case "resources/read":
 		header.Set("Mcp-Name", rpc.HeaderValue(req.Params.Text("uri")))
+	case "tasks/get", "tasks/update", "tasks/cancel":
+		header.Set("Mcp-Name", rpc.HeaderValue(req.Params.Text("taskId")))
 	}
 	maps.Copy(header, req.Header)
 	return header

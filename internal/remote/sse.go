@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -44,7 +45,7 @@ func (x *exchange) openSSE(ctx context.Context) (stream *sseStream, err error) {
 		return nil, err
 	}
 	context.AfterFunc(open, func() { resp.Body.Close() })
-	events := &bodyReader{body: resp.Body}
+	events := newBodyReader(resp.Body)
 	endpoint, err := readEndpoint(events, x.session.Endpoint)
 	if err != nil {
 		end(err)
@@ -64,7 +65,7 @@ func readEndpoint(events *bodyReader, base *url.URL) (*url.URL, error) {
 		case e.data == nil:
 			continue
 		}
-		endpoint, err := base.Parse(string(e.data))
+		endpoint, err := base.Parse(strings.TrimSpace(string(e.data)))
 		if e.name != "endpoint" || err != nil {
 			return nil, errors.New("the server's event stream does not begin with an endpoint")
 		}
@@ -77,8 +78,7 @@ func readEndpoint(events *bodyReader, base *url.URL) (*url.URL, error) {
 
 // read hands out the stream's messages, and returns why it ended.
 func (s *sseStream) read(x *exchange, events *bodyReader) error {
-	for {
-		message, err := events.nextMessage()
+	for message, err := range new(cursor).messages(events) {
 		if err != nil {
 			return err
 		}
@@ -88,6 +88,7 @@ func (s *sseStream) read(x *exchange, events *bodyReader) error {
 			call.(*sseCall).response <- message
 		}
 	}
+	return errCut
 }
 
 // peerFor returns the peer of the call whose progress m reports, or else unasked.
