@@ -92,6 +92,8 @@ func TestWhatTheEndpointAccepts(t *testing.T) {
 		{"a missing header", modernTree, modern("Mcp-Method", ""), []string{"400 ", "-32020"}},
 		{"a mirrored argument", call("regional", `{"region":"é"}`, modernMeta), modern("Mcp-Name", "regional", "Mcp-Param-Region", "=?base64?w6k=?="), []string{"200 "}},
 		{"a wrongly mirrored one", call("regional", `{"region":"eu"}`, modernMeta), modern("Mcp-Name", "regional", "Mcp-Param-Region", "us"), []string{"400 ", "-32020"}},
+		{"a header that names another task", `{"jsonrpc":"2.0","id":1,"method":"tasks/get","params":{"taskId":"a","_meta":{` + modernMeta + `}}}`, modern("Mcp-Method", "tasks/get", "Mcp-Name", "b"), []string{"400 ", "-32020"}},
+		{"a notification of an unknown revision", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, []string{"Mcp-Protocol-Version", "1999-01-01"}, []string{"400 ", "-32022"}},
 		{"a removed method", `{"jsonrpc":"2.0","id":1,"method":"ping","params":{"_meta":{` + modernMeta + `}}}`, modern("Mcp-Method", "ping"), []string{"404 ", "-32601"}},
 		{"an unknown method", `{"jsonrpc":"2.0","id":1,"method":"x/y","params":{"_meta":{` + modernMeta + `}}}`, modern("Mcp-Method", "x/y"), []string{"404 ", "-32601"}},
 	}

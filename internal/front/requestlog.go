@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
@@ -73,11 +74,7 @@ func reason(err error, arguments rpc.Object) string {
 		return fmt.Sprint("JSON-RPC error ", rpc.Code(err))
 	}
 	// The error is ours, but may quote a reply after its status, or what was asked.
-	text := err.Error()
-	if before, after, quotes := strings.Cut(text, " HTTP "); quotes {
-		status, _, _ := strings.Cut(after, ": ")
-		text = before + " HTTP " + status
-	}
+	text := rest.WithoutBody(err)
 	var values []string
 	for _, argument := range arguments {
 		value, _ := rpc.Unquote(argument.Value)

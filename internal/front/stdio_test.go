@@ -231,3 +231,17 @@ func TestAnswersDoNotPileUpWhileTheAssistantIsNotReading(t *testing.T) {
 	}
 	t.Error("3,000 requests were served, although no answer was read")
 }
+
+func TestARequestCarriesItsClientsName(t *testing.T) {
+	t.Parallel()
+	in := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}
+{"jsonrpc":"2.0","id":2,"method":"initialize","params":{"clientInfo":{"name":"legacy"}}}
+{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"clientInfo":{"name":"only initialize says so"}}}
+{"jsonrpc":"2.0","id":4,"method":"tools/call","params":{"_meta":{"` + rpc.MetaClientInfo + `":{"name":"modern"}}}}`)
+	var out strings.Builder
+	err := front.NewStdio(&out, slog.New(slog.DiscardHandler)).Serve(t.Context(), in, func(_ context.Context, req *rpc.Request, _ rpc.Peer) (json.RawMessage, error) {
+		return rpc.Quote(req.Client), nil
+	})
+	want.Equal(t, "the error", err, nil)
+	want.Contains(t, out.String(), `1,"result":""`, `2,"result":"legacy"`, `3,"result":"legacy"`, `4,"result":"modern"`)
+}
