@@ -37,5 +37,3 @@ func applyAddress(c *cli.Context, p *profiles.Profile) ([]string, error) {
 	p.Workspace = cmp.Or(workspace, slug)
 	return endpoints, nil
 }
-
-func displayURL(address string) string { return login.DisplayURL(address) }

@@ -5,18 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/assistant"
-	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/login"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
+	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
@@ -150,9 +147,9 @@ func (a *app) loginKind(c *cli.Context, kind *source.Kind) error {
 // loginKindAgain keeps the stored settings, and takes only a new --with-token. Variables
 // are not read: one that happens to be set must not replace a stored key.
 func (a *app) loginKindAgain(c *cli.Context, l *login.Login) error {
-	kind := kindNamed(l.Profile.Kind)
-	if kind == nil {
-		return fmt.Errorf("profile %q is of the kind %q, which needs a newer %s", l.Profile.Alias, l.Profile.Kind, program)
+	kind, err := kindOf(l.Profile.Alias, l.Profile.Kind)
+	if err != nil {
+		return err
 	}
 	_, hasToken := tokenSetting(kind)
 	for _, name := range c.LocalFlagNames() {
@@ -161,10 +158,7 @@ func (a *app) loginKindAgain(c *cli.Context, l *login.Login) error {
 			return usagef("--%s does not apply to a profile of the kind %s; see '%s login %[2]s --help'", name, kind.Name, program)
 		}
 	}
-	given := source.Values{}
-	maps.Copy(given, l.Profile.Settings)
-	maps.Copy(given, l.Profile.Secrets)
-	return a.loginWithSettings(c, l, kind, given)
+	return a.loginWithSettings(c, l, kind, settings.Values(l.Profile))
 }
 
 func (a *app) loginWithSettings(c *cli.Context, l *login.Login, kind *source.Kind, given source.Values) (err error) {
@@ -210,59 +204,6 @@ func (a *app) runLogin(c *cli.Context, l *login.Login) error {
 		// Not wrapped: "a login is needed" is no exit code for login.
 		return fmt.Errorf("%s\nNothing was stored.", withWholeCommand(c, err).Error()) //nolint:revive,staticcheck // the last line that the user reads
 	}
-	p, verdicts := l.Profile, l.Verdicts
-	where := map[profiles.Location]string{profiles.InKeyring: "the keyring", profiles.InFile: "a file under " + l.Options.Store.Dir()}[p.Store]
-	a.sayf("%s\nProfile %q (%s) is stored in %s.", l.Headline, p.Alias, access(p), where)
-	for _, warning := range l.Warnings {
-		a.warnf("%v", warning)
-	}
-
-	rules := proxy.Rules(p)
-	var offered, readOnly int
-	unreached, takesWorkspace := map[string]int{}, false
-	for _, v := range verdicts {
-		if v = rules.Judge(v.Tool); v.Withheld == "" {
-			offered++
-			takesWorkspace = takesWorkspace || v.Tool.Declares(guard.WorkspaceArgument)
-		} else if v.NeedsWrite {
-			readOnly++
-		}
-		for _, name := range v.Unreached {
-			unreached[name]++
-		}
-	}
-	a.sayf("An assistant gets %s of %d.", count(offered, "tool"), len(verdicts))
-	if readOnly > 0 {
-		a.sayf("Read-only mode withholds %s: --write enables them, and --read-tool GLOB declares those that only read.", count(readOnly, "tool"))
-	}
-	if takesWorkspace && rules.Pins[guard.WorkspaceArgument] == "" {
-		a.warnf("this profile opens every workspace. To hold it to one: %s login --alias %s --workspace SLUG", program, p.Alias)
-	}
-	for _, name := range slices.Sorted(maps.Keys(rules.Pins)) {
-		if unreached[name] == len(verdicts) {
-			a.warnf("no tool has the argument %s, so pinning it restricts nothing.", name)
-		}
-	}
-	a.sayf("\nNext, add it to your assistant:\n  %s install CLIENT --alias %s\nwhere CLIENT is one of %s.", program, p.Alias, strings.Join(clientNames(), ", "))
+	a.reportLogin(l)
 	return nil
-}
-
-func clientNames() []string {
-	var names []string
-	for _, client := range assistant.Clients() {
-		names = append(names, client.Name)
-	}
-	return names
-}
-
-// access says in a few words what a profile opens.
-func access(p *profiles.Profile) string {
-	mode := "read-only"
-	if p.Write {
-		mode = "may write"
-	}
-	if p.Workspace != "" {
-		return "workspace " + p.Workspace + ", " + mode
-	}
-	return mode
 }

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -81,15 +81,7 @@ func applySignIn(c *cli.Context, p *profiles.Profile) error {
 		}
 		to.AuthorizeParams[name] = value
 	}
-	if c.IsSet("callback-port") {
-		port, err := strconv.ParseUint(text(c, "callback-port"), 10, 16)
-		if to.CallbackPort = new(int(port)); text(c, "callback-port") == "" {
-			to.CallbackPort = nil
-		} else if err != nil {
-			return usagef("--callback-port takes a port from 0 to 65535")
-		}
-	}
-	if err := setPath(c, "private-key-file", &to.PrivateKeyFile); err != nil {
+	if err := cmp.Or(applyCallbackPort(c, p), setPath(c, "private-key-file", &to.PrivateKeyFile)); err != nil {
 		return err
 	}
 	if err := chooseCredential(c, p); err != nil {

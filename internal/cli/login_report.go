@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kontexted/kontexted-mcp/internal/assistant"
+	"github.com/kontexted/kontexted-mcp/internal/guard"
+	"github.com/kontexted/kontexted-mcp/internal/hint"
+	"github.com/kontexted/kontexted-mcp/internal/login"
+	"github.com/kontexted/kontexted-mcp/internal/oauth"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
+	"github.com/kontexted/kontexted-mcp/profiles"
+)
+
+// reportLogin says what was stored, and what an assistant will get.
+func (a *app) reportLogin(l *login.Login) {
+	p, verdicts := l.Profile, l.Verdicts
+	where := map[profiles.Location]string{profiles.InKeyring: "the keyring", profiles.InFile: "a file under " + l.Options.Store.Dir()}[p.Store]
+	a.sayf("%s\nProfile %q (%s) is stored in %s.", l.Headline, p.Alias, access(p), where)
+	for _, warning := range l.Warnings {
+		a.warnf("%v", warning)
+	}
+
+	rules := proxy.Rules(p)
+	var offered, readOnly int
+	unreached, takesWorkspace := map[string]int{}, false
+	for _, v := range verdicts {
+		if v = rules.Judge(v.Tool); v.Withheld == "" {
+			offered++
+			takesWorkspace = takesWorkspace || v.Tool.Declares(guard.WorkspaceArgument)
+		} else if v.NeedsWrite {
+			readOnly++
+		}
+		for _, name := range v.Unreached {
+			unreached[name]++
+		}
+	}
+	a.sayf("An assistant gets %s of %d.", count(offered, "tool"), len(verdicts))
+	if readOnly > 0 {
+		a.sayf("Read-only mode withholds %s: --write enables them, and --read-tool GLOB declares those that only read.", count(readOnly, "tool"))
+	}
+	if takesWorkspace && rules.Pins[guard.WorkspaceArgument] == "" {
+		a.warnf("this profile opens every workspace. To hold it to one: %s login --alias %s --workspace SLUG", program, p.Alias)
+	}
+	for _, name := range slices.Sorted(maps.Keys(rules.Pins)) {
+		if unreached[name] == len(verdicts) {
+			a.warnf("no tool has the argument %s, so pinning it restricts nothing.", name)
+		}
+	}
+	a.sayf("\nNext, add it to your assistant:\n  %s install CLIENT --alias %s\nwhere CLIENT is one of %s.", program, p.Alias, strings.Join(clientNames(), ", "))
+}
+
+func clientNames() []string {
+	var names []string
+	for _, client := range assistant.Clients() {
+		names = append(names, client.Name)
+	}
+	return names
+}
+
+// access says in a few words what a profile opens.
+func access(p *profiles.Profile) string {
+	mode := "read-only"
+	if p.Write {
+		mode = "may write"
+	}
+	if p.Workspace != "" {
+		return "workspace " + p.Workspace + ", " + mode
+	}
+	return mode
+}
+
+// withWholeCommand turns the advice to add a flag into the command to run.
+func withWholeCommand(c *cli.Context, err error) error {
+	mendable, ok := errors.AsType[*oauth.FlagError](err)
+	if !ok || c.IsSet("from") { // there the flag belongs in the file
+		return err
+	}
+	command := strings.Fields(c.Command.HelpName)
+	for _, flag := range c.Command.Flags {
+		name := flag.Names()[0]
+		if !c.IsSet(name) || mendable.Replaces(name) {
+			continue
+		}
+		switch flag.(type) {
+		case *cli.BoolFlag:
+			command = append(command, strings.TrimSuffix(fmt.Sprintf("--%s=%t", name, c.Bool(name)), "=true"))
+		case *cli.StringSliceFlag:
+			for _, value := range c.StringSlice(name) {
+				command = append(command, "--"+name, withoutSecret(name, value))
+			}
+		default:
+			command = append(command, "--"+name, withoutSecret(name, strings.TrimSpace(fmt.Sprint(c.Value(name)))))
+		}
+	}
+	return hint.With(errors.New(hint.Cause(err)), "%s", mendable.Advice(command...))
+}
+
+// withoutSecret returns a flag's value with a placeholder for what may be secret in it.
+func withoutSecret(flag, value string) string {
+	switch {
+	case flag == "header" && value != "":
+		name, _, _ := strings.Cut(value, ":")
+		return name + ": VALUE"
+	case flag == "url" && strings.Contains(value, "?"):
+		address, _, _ := strings.Cut(value, "?")
+		return address + "?QUERY"
+	case flag == "http-proxy" && strings.Contains(value, "@"):
+		return "URL"
+	}
+	return value
+}
