@@ -16,6 +16,7 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/internal/source"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -169,7 +170,7 @@ func (a *app) editOf(c *cli.Context) (*profiles.Store, *settings.Edit, error) {
 		}
 	}
 	edit.Apply = func(p *profiles.Profile) error {
-		if p.Workspace = cmp.Or(workspace, p.Workspace); c.IsSet("interactive") {
+		if p.Workspace = cmp.Or(kontexted.Slug(workspace), p.Workspace); c.IsSet("interactive") {
 			p.Interactive = c.Bool("interactive")
 		}
 		return cmp.Or(applyRules(c, p), setPath(c, "audit-log", &p.AuditLog), applyConnection(c, p))

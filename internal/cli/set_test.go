@@ -60,7 +60,7 @@ func TestSetChangesRulesOfflineAndSaysWhat(t *testing.T) {
 	want.Contains(t, u.MustRun("set", "--alias", "alpha", "--write").Stderr, "like that already")
 	want.Contains(t, u.MustRun("set", "--alias", "alpha", "--no-note-tools=false", "--result-limit", "0").Stderr, "no-note-tools: off (was on)")
 	want.Lacks(t, u.MustRun("show-config").Stdout, "noNoteTools", "resultLimit")
-	want.Contains(t, u.MustRun("set", "--alias", "alpha", "--workspace", "Beta/").Stderr, "workspace: beta (was alpha)", "Restart")
+	want.Contains(t, u.MustRun("set", "--alias", "alpha", "--workspace", server.Origin+"/workspaces/Beta/notes/1").Stderr, "workspace: beta (was alpha)", "Restart")
 	want.Equal(t, "requests", len(server.Requests()), requests)
 	u.MustRun("call", "--workspace", "beta", "getWorkspaceTree")
 }

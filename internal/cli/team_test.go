@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -110,4 +111,20 @@ func TestAFileReplacesOnlyAProfileOfItsOwnSource(t *testing.T) {
 	wantExit(t, u.Run("login", "--from", teamFile), 1, "deny-tool: none (dropped: update*)")
 	u.MustRun("login", "--from", teamFile, "--yes")
 	want.Equal(t, "the audit log", shownProfiles(t, u)["alpha"].AuditLog, filepath.Join(u.Home, "audit.jsonl"))
+}
+
+func TestInstallKeepsTheProfileInTheProject(t *testing.T) {
+	t.Parallel()
+	u := clitest.NewUser(t)
+	file := inProject(t, u, "// Ours.\n"+oneProfile(`"serverUrl": "https://notes.example/mcp"`))
+	u.MustRun("login", "markdown", "--alias", "docs", "--dir", "docs", "--deny-tool", "search*")
+	u.MustRun("login", "markdown", "--alias", "home", "--dir", u.Home)
+	want.Contains(t, u.MustRun("install", "cursor", "--project", "--alias", "docs").Stderr, `Kept profile "docs"`)
+	want.Contains(t, u.MustRun("install", "cursor", "--project", "--alias", "home").Stderr, "Warning", "outside the project")
+	kept, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want.Contains(t, string(kept), "// Ours.", "https://notes.example/mcp", `"dir": "docs"`, `"search*"`)
+	want.Lacks(t, string(kept), "home")
 }

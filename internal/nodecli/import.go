@@ -108,11 +108,12 @@ func (im *importer) run(ctx context.Context, found map[string]json.RawMessage) e
 
 	var hasTokens, fromShowConfig bool
 	for _, o := range offers {
-		if o.adopted {
+		switch {
+		case o.adopted:
 			im.reportAdopted(o)
-		} else if o.skipped != "" {
+		case o.skipped != "":
 			im.report(o.alias, "Skipped profile %q of %s: %s.", o.alias, im.file, o.skipped)
-		} else {
+		default:
 			continue
 		}
 		hasTokens, fromShowConfig = hasTokens || o.hasLogin, fromShowConfig || o.writer == showConfig

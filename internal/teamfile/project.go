@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kontexted/kontexted-mcp/internal/source"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gitrepo"
 )
 
@@ -61,15 +62,13 @@ func Find(workDir, alias, workspace string) (path, found string) {
 			return path, alias // 'login --from' will say what is wrong with it
 		}
 		for _, name := range (&File{entries: entries}).Aliases() {
-			if name == alias || alias == "" && slug(entries[name].Workspace) == workspace {
+			if name == alias || alias == "" && kontexted.Slug(entries[name].Workspace) == workspace {
 				return path, name
 			}
 		}
 	}
 	return "", ""
 }
-
-func slug(typed string) string { return strings.ToLower(strings.Trim(typed, "/ ")) }
 
 // localPath returns the path in a setting's value, if the value is a place on this machine.
 func localPath(s source.Setting, value string) (path string, isLocal bool) {

@@ -122,7 +122,7 @@ func (o *Proposal) addRemote(e Entry) (err error) {
 	if o.Endpoints, inAddress, err = login.ParseAddress(strings.TrimSpace(e.ServerURL), e.AllowHTTP); err != nil {
 		return fmt.Errorf(`"serverUrl" is wrong, as it would be for --url: %w`, err)
 	}
-	p.ServerURL, p.Workspace = o.Endpoints[0], cmp.Or(slug(e.Workspace), inAddress)
+	p.ServerURL, p.Workspace = o.Endpoints[0], cmp.Or(kontexted.Slug(e.Workspace), inAddress)
 	if inAddress != "" && inAddress != p.Workspace {
 		return errors.New(`"serverUrl" names another workspace than "workspace"`)
 	}
