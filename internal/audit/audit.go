@@ -28,16 +28,25 @@ type line struct {
 	Arguments  []string  `json:"arguments"`
 }
 
+// A Call is one tools/call, as the assistant made it, and how it ended.
+type Call struct {
+	Params rpc.Object
+	Reads  bool // the tool is known only to read
+	Began  time.Time
+	Result json.RawMessage
+	Err    error
+}
+
 // Check creates the log if need be, and reports why it cannot be written.
 func (l Log) Check() error { return l.append(nil) }
 
 // Record logs a call: the names of its arguments, never their values.
-func (l Log) Record(alias string, call guard.Call) error {
+func (l Log) Record(alias string, call Call) error {
 	entry := line{
-		Time: call.Began.UTC(), Alias: alias, Tool: sanitize.OneLine(call.Tool, 200), Write: call.Writes, Outcome: "ok",
+		Time: call.Began.UTC(), Alias: alias, Tool: sanitize.OneLine(call.Params.Text("name"), 200), Write: !call.Reads, Outcome: "ok",
 		DurationMS: float64(time.Since(call.Began).Microseconds()) / 1000, Arguments: []string{},
 	}
-	for _, argument := range call.Arguments {
+	for _, argument := range call.Params.Object("arguments") {
 		entry.Arguments = append(entry.Arguments, sanitize.OneLine(argument.Key, 200))
 	}
 	if errors.Is(call.Err, guard.ErrRefused) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/catalog"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
@@ -21,7 +20,7 @@ func (a *app) callCommand() *cli.Command {
 		ArgsUsage: "TOOL [KEY=VALUE ...]",
 		Description: describe("Each value is typed by the tool's schema. It exits with 1 if the tool reports an error.",
 			"call --alias prod searchNotesByQuery query=roadmap limit=5"),
-		Flags:  slices.Concat(profileFlags(), writeFlags(), []cli.Flag{textFlag("args", "the arguments as a `JSON` object"), jsonFlag(), debugFlag()}),
+		Flags:  slices.Concat(profileFlags(), writeFlags(), []cli.Flag{textFlag("args", "the arguments as a `JSON` object"), jsonFlag(), resultLimitFlag(), debugFlag()}),
 		Action: a.call,
 	}
 }
@@ -64,12 +63,12 @@ func (a *app) call(c *cli.Context) error {
 		return err
 	}
 	defer ch.Close()
-	verdicts, err := ch.Review(c.Context)
+	verdicts, err := ch.ReviewOrRecall(c.Context)
 	if err != nil {
 		return err
 	}
 	var names []string
-	tool := new(catalog.Tool) // of one that is not listed, every value is a string
+	tool := new(guard.Tool) // of one that is not listed, every value is a string
 	for _, v := range verdicts {
 		if names = append(names, v.Tool.Name); v.Tool.Name == name {
 			tool = v.Tool

@@ -38,8 +38,8 @@ func (a *app) doctor(c *cli.Context) error {
 	if store == nil {
 		return storeErr
 	}
-	home, _ := os.UserHomeDir() // the store has found it
-	workDir, _ := os.Getwd()    // without one there are no project files
+	folders := assistant.Here()
+	home, installed := folders.Home, folders.Find()
 	report := doctorReport{OK: true, Version: currentVersion(), System: runtime.GOOS + "/" + runtime.GOARCH, Profiles: map[string][]doctor.Check{}}
 	if !c.Bool("json") {
 		fmt.Fprintf(a.stdout, "%s %s on %s\n", program, report.Version, report.System)
@@ -58,7 +58,7 @@ func (a *app) doctor(c *cli.Context) error {
 
 	only := cmp.Or(text(c, "alias"), text(c, "workspace"))
 	for _, entry := range entries {
-		checks := doctor.Examine(c.Context, entry, a.chainOptions(c, store))
+		checks := doctor.Examine(c.Context, entry, installed, a.chainOptions(c, store))
 		if err := c.Err(); err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (a *app) doctor(c *cli.Context) error {
 	} else if len(entries) == 0 {
 		setup = append(setup, doctor.Check{Name: "store", Status: doctor.Warned, Detail: "there are no profiles", Fix: program + " login --url URL --workspace SLUG"})
 	}
-	report.Setup = publish("Setup", append(setup, doctor.Installed(store, assistant.Find(home, workDir), only)...))
+	report.Setup = publish("Setup", append(setup, doctor.Installed(store, installed, only)...))
 
 	if c.Bool("json") {
 		if err := a.printJSON(report); err != nil {

@@ -46,7 +46,7 @@ func (a *app) proxy(c *cli.Context) error {
 		return err
 	}
 	defer ch.Close()
-	_, unusable := ch.Backend()
+	_, unusable := ch.Login()
 	if unusable == nil {
 		return s.run(c, ch)
 	}
@@ -76,6 +76,7 @@ type serving struct {
 }
 
 func (a *app) newServing(c *cli.Context, openOnLoopback bool) (*serving, error) {
+	a.stderr = front.NewLogWriter(a.stderr) // a server must not stop because nobody reads its log
 	s := &serving{app: a, token: bareToken(os.Getenv("KONTEXTED_HTTP_TOKEN"))}
 	if err := setPath(c, "audit-log", &s.auditLog); err != nil {
 		return nil, err
@@ -118,7 +119,7 @@ func (s *serving) adjust(o *proxy.Options) {
 	s.options = *o
 }
 
-func (s *serving) run(c *cli.Context, ch *proxy.Chain) error {
+func (s *serving) run(c *cli.Context, ch *proxy.Proxy) error {
 	if s.stdio != nil {
 		if isTerminal(s.stdin) {
 			s.sayf("Waiting for MCP messages on stdin: this command is for an assistant to start.\n"+

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"os"
 	"slices"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kontexted/kontexted-mcp/internal/login"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
-	"github.com/kontexted/kontexted-mcp/internal/recall"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -28,7 +27,7 @@ func (a *app) serveCommand() *cli.Command {
 			Usage: remoteSummary,
 			Description: describe("The bearer token, if the server needs one, comes from KONTEXTED_TOKEN.",
 				"serve mcp --url https://notes.example.com/mcp --workspace my-project"),
-			Flags:  slices.Concat(addressFlags(), connectionFlags(), ruleFlags(), servingFlags()),
+			Flags:  slices.Concat(addressFlags(), connectionFlags(), ruleFlags(), []cli.Flag{noNoteToolsFlag()}, servingFlags()),
 			Action: a.serveRemote,
 		}},
 	}
@@ -63,29 +62,6 @@ func (a *app) serveRemote(c *cli.Context) error {
 	return a.serveProfile(c, p, false, endpoints)
 }
 
-// firstEndpoint returns the first of endpoints that may be an MCP server. An
-// address that looks right is taken as it is, so that the start costs nothing more.
-func firstEndpoint(ctx context.Context, p profiles.Profile, endpoints []string, o proxy.Options) string {
-	path, _, _ := strings.Cut(endpoints[0], "?")
-	typedSlash := slices.Contains(endpoints, path+"/"+endpoints[0][len(path):]) // which some servers need, and others refuse
-	if !typedSlash && (strings.HasSuffix(path, "/sse") || strings.HasSuffix(path, "/mcp") && !strings.HasSuffix(path, "/api/mcp")) {
-		return endpoints[0]
-	}
-	ctx, cancel := context.WithTimeout(ctx, recall.Silence)
-	defer cancel()
-	for _, p.ServerURL = range endpoints {
-		ch, err := proxy.Open(&p, o)
-		if err == nil {
-			_, err = ch.Review(ctx)
-			ch.Close()
-		}
-		if !errors.Is(err, proxy.ErrNoEndpoint) {
-			return p.ServerURL
-		}
-	}
-	return endpoints[0]
-}
-
 func (a *app) serveKind(c *cli.Context, kind *source.Kind) error {
 	if c.Bool("version") {
 		return a.printVersion()
@@ -111,15 +87,10 @@ func (a *app) serveProfile(c *cli.Context, p *profiles.Profile, openOnLoopback b
 	if err != nil {
 		return err
 	}
-	var store *profiles.Store // for the folder of a kind's caches; a container may have no home
-	if p.Kind != profiles.KindMCP {
-		if store, err = profiles.Open(); err != nil {
-			return err
-		}
-	}
+	store, _ := profiles.Open() // only for the folder of a kind's caches: a container may have no home
 	o := a.chainOptions(c, store)
 	if endpoints != nil {
-		p.ServerURL = firstEndpoint(c.Context, *p, endpoints, o)
+		p.ServerURL = login.FirstEndpoint(c.Context, *p, endpoints, o)
 	}
 	s.adjust(&o)
 	ch, err := openChain(p, o)
@@ -131,7 +102,7 @@ func (a *app) serveProfile(c *cli.Context, p *profiles.Profile, openOnLoopback b
 }
 
 // openChain is proxy.Open for settings that the user has just typed.
-func openChain(p *profiles.Profile, o proxy.Options) (*proxy.Chain, error) {
+func openChain(p *profiles.Profile, o proxy.Options) (*proxy.Proxy, error) {
 	ch, err := proxy.Open(p, o)
 	if errors.Is(err, proxy.ErrSettings) {
 		err = usagef("%w", err)

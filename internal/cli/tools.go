@@ -42,7 +42,7 @@ func (a *app) tools(c *cli.Context) error {
 		return err
 	}
 	defer ch.Close()
-	backend, err := ch.Backend()
+	login, err := ch.Login()
 	if err != nil {
 		return err
 	}
@@ -64,8 +64,11 @@ func (a *app) tools(c *cli.Context) error {
 	if len(report.Unpinned) > 0 {
 		report.Notes = append(report.Notes, "A pin does not restrict a tool that lacks its argument; --deny-tool at login withholds one.")
 	}
+	if login.Notes != nil && login.Notes.Absent() != nil {
+		report.Notes = append(report.Notes, "There are no note tools: "+sanitize.OneLine(login.Notes.Absent().Error(), 500)+".")
+	}
 	for _, feature := range []string{"prompts", "resources"} {
-		if ch.Handshake().Capabilities().Has(feature) {
+		if login.Handshake().Capabilities().Has(feature) {
 			report.Notes = append(report.Notes, fmt.Sprintf("The source also offers %s, which pins and tool rules do not govern.", feature))
 		}
 	}
@@ -74,8 +77,8 @@ func (a *app) tools(c *cli.Context) error {
 	}
 
 	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	shown := *backend.Profile
-	shown.Write = backend.Rules.Write
+	shown := *login.Profile
+	shown.Write = login.Rules.Write
 	fmt.Fprintf(w, "An assistant gets %s from %s (%s):\n", count(len(offered), "tool"), shown.Alias, access(&shown))
 	for _, v := range offered {
 		mode, about := "reads", cmp.Or(v.Tool.Definition.Text("description"), v.Tool.Definition.Text("title"))

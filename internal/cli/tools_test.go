@@ -13,6 +13,7 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/need"
 	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
@@ -97,6 +98,7 @@ func TestTheHomeFolderCanBeWrittenAsATilde(t *testing.T) {
 	u.Connect("serve", "markdown", "--dir", "~", "--audit-log", "~/audit.log").MustCall("get_markdown_files", nil)
 	log, _ := os.ReadFile(filepath.Join(u.Home, "audit.log"))
 	want.Contains(t, string(log), "get_markdown_files")
+	need.Git(t)
 	want.Contains(t, u.Run("login", "markdown", "--alias", "x", "--repository", "~/none").Stderr, filepath.Join(u.Home, "none"))
 }
 

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/assistant"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
@@ -58,20 +61,15 @@ func (e *examination) pass(name, format string, args ...any) {
 func (e *examination) fail(name string, err error, fix string) {
 	detail := err.Error()
 	if refusal, ok := errors.AsType[*oauth.LoginError](err); ok {
-		fix = e.login()
-		if parts := strings.Split(refusal.Error(), "; run: "); len(parts) == 2 {
-			detail, fix = parts[0], parts[1]
-		}
+		detail, fix = hint.Cause(err), cmp.Or(refusal.Command(), e.login())
 	}
 	e.add(name, Failed, fix, "%s", detail)
 }
 
-// StoreFailure returns the check that met an error of the store. Where that names
-// a command, the command is the fix.
+// StoreFailure returns the check that met an error of the store. Its advice is the fix.
 func StoreFailure(err error) Check {
-	detail, advice, _ := strings.Cut(err.Error(), "; run '")
-	fix, _, _ := strings.Cut(advice, "'")
-	return Check{"store", Failed, sanitize.OneLine(detail, 1000), fix}
+	detail, advice := hint.Split(err)
+	return Check{"store", Failed, sanitize.OneLine(detail, 1000), cmp.Or(hint.Command(err), advice)}
 }
 
 // login returns the command that signs in again, and keeps the other settings.
@@ -94,7 +92,7 @@ func (e *examination) loginAnew(flags ...string) string {
 
 // Examine checks a stored profile the way that an assistant would use it, as far
 // as it gets.
-func Examine(ctx context.Context, entry profiles.Entry, o proxy.Options) []Check {
+func Examine(ctx context.Context, entry profiles.Entry, installed []assistant.Installed, o proxy.Options) []Check {
 	e := &examination{entry: entry, options: o}
 	if _, err := o.Store.Load(ctx, entry.Alias); errors.As(err, new(*profiles.KeyringError)) {
 		e.fail("store", err, "make the keyring available, or: "+e.loginAnew("--store file"))
@@ -103,19 +101,16 @@ func Examine(ctx context.Context, entry profiles.Entry, o proxy.Options) []Check
 		return []Check{StoreFailure(err)}
 	}
 	e.pass("store", "the profile is in %s", map[profiles.Location]string{profiles.InKeyring: "the keyring", profiles.InFile: "a file"}[entry.Store])
-	if entry.Store == profiles.InKeyring && !profiles.KeyringSurvivesStrippedEnvironment() {
-		e.add("environment", Warned, "put DBUS_SESSION_BUS_ADDRESS in the entry's environment, or: "+e.login("--store file"),
-			"an assistant that strips the environment, as Claude Desktop and Codex do, would not reach this keyring")
-	}
+	e.environment(installed)
 
 	ch := proxy.Follow(ctx, entry.Alias, "", o)
 	defer ch.Close()
-	switch b, err := ch.Backend(); {
+	switch b, err := ch.Login(); {
 	case errors.Is(err, proxy.ErrAuditLog):
 		e.fail("audit log", err, e.login("--audit-log FILE"))
 	case err != nil:
 		e.fail("settings", err, "mend what it names, or: "+e.loginAnew())
-	case b.Source != nil:
+	case b.Server == nil:
 		e.inProcess(ctx, ch, b)
 	default:
 		e.remote(ctx, ch, b)
@@ -123,7 +118,7 @@ func Examine(ctx context.Context, entry profiles.Entry, o proxy.Options) []Check
 	return e.checks
 }
 
-func (e *examination) inProcess(ctx context.Context, ch *proxy.Chain, b *proxy.Backend) {
+func (e *examination) inProcess(ctx context.Context, ch *proxy.Proxy, b *proxy.Login) {
 	if found, err := b.Source.Prove(ctx); err != nil {
 		e.fail("source", err, "mend what it names, or: "+e.loginAnew())
 	} else {
@@ -133,7 +128,7 @@ func (e *examination) inProcess(ctx context.Context, ch *proxy.Chain, b *proxy.B
 	e.tools(verdicts, err)
 }
 
-func (e *examination) remote(ctx context.Context, ch *proxy.Chain, b *proxy.Backend) {
+func (e *examination) remote(ctx context.Context, ch *proxy.Proxy, b *proxy.Login) {
 	p := b.Profile
 	challenge, reached := e.network(ctx, b)
 	if !reached {
@@ -160,17 +155,20 @@ func (e *examination) remote(ctx context.Context, ch *proxy.Chain, b *proxy.Back
 	}
 	e.token(ctx, b)
 
-	if proved, err := ch.ProveWorkspace(ctx, verdicts); err != nil {
+	if found, err := b.Source.Prove(ctx); err != nil {
 		e.fail("workspace", err, e.login("--workspace SLUG"))
-	} else if proved {
-		e.pass("workspace", "a search in %s works", b.Rules.Pins[guard.WorkspaceArgument])
+	} else if found != "" {
+		e.pass("workspace", "%s", found)
 	} else if p.Workspace != "" {
 		e.add("workspace", Skipped, "", "there is no search tool to try %s with", p.Workspace)
 	}
 	e.tools(verdicts, nil)
+	if absent := b.Notes.Absent(); absent != nil {
+		e.add("note tools", Skipped, "", "%v", absent)
+	}
 }
 
-func (e *examination) token(ctx context.Context, b *proxy.Backend) {
+func (e *examination) token(ctx context.Context, b *proxy.Login) {
 	tokens := b.Credentials.OAuth()
 	switch {
 	case tokens == nil && b.Profile.Connection.Token == "":
@@ -187,7 +185,10 @@ func (e *examination) token(ctx context.Context, b *proxy.Backend) {
 	case errors.Is(err, oauth.ErrNoRefresh) && tokens.Expiry.IsZero():
 		e.add("refresh", Skipped, "", "the token does not expire")
 	case errors.Is(err, oauth.ErrNoRefresh):
-		e.add("refresh", Warned, e.login(), "the issuer gave no refresh token, so the login ends when the token expires")
+		latest := *b.Profile
+		latest.OAuth = tokens
+		detail, fix := hint.Split(cmp.Or(oauth.ShortLived(&latest), err))
+		e.add("refresh", Warned, fix, "%s", detail)
 	case err != nil:
 		e.fail("refresh", err, "try again later, or: "+e.login())
 	default:
@@ -197,7 +198,7 @@ func (e *examination) token(ctx context.Context, b *proxy.Backend) {
 
 // network knocks without the token, which also draws the challenge that
 // discovery starts from.
-func (e *examination) network(ctx context.Context, b *proxy.Backend) (oauth.Challenge, bool) {
+func (e *examination) network(ctx context.Context, b *proxy.Login) (oauth.Challenge, bool) {
 	anonymous := *b.Profile
 	anonymous.OAuth, anonymous.AuditLog = nil, ""
 	ch, err := proxy.Open(&anonymous, e.options)
@@ -239,12 +240,15 @@ func (e *examination) tools(verdicts []guard.Verdict, err error) {
 		e.fail("tools", err, "check the server; if it has moved: "+e.loginAnew())
 		return
 	}
-	var shown, withheld []string
+	var shown, withheld, faulty []string
 	for _, v := range verdicts {
 		if v.Withheld == "" {
 			shown = append(shown, v.Tool.Name)
 		} else {
 			withheld = append(withheld, v.Tool.Name)
+		}
+		if v.Tool.Fault != nil {
+			faulty = append(faulty, fmt.Sprintf("%s is withheld: %v", v.Tool.Name, v.Tool.Fault))
 		}
 	}
 	detail := fmt.Sprintf("%d shown%s, %d withheld%s", len(shown), some(shown), len(withheld), some(withheld))
@@ -252,6 +256,9 @@ func (e *examination) tools(verdicts []guard.Verdict, err error) {
 		e.add("tools", Warned, e.login("--read-tool GLOB"), "%s", detail)
 	} else {
 		e.pass("tools", "%s", detail)
+	}
+	if len(faulty) > 0 {
+		e.add("schemas", Warned, "only the server can mend this", "%s", strings.Join(faulty, "; "))
 	}
 }
 

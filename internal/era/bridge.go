@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -18,165 +19,148 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/kontexted/kontexted-mcp/internal/recall"
+	"github.com/kontexted/kontexted-mcp/internal/flight"
+	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/servercache"
 )
 
-// Options connect a Bridge to the rest of the chain.
-type Options struct {
-	Open    func() (rpc.Conn, error)
-	Memory  *recall.Memory
-	Log     *slog.Logger
-	Version string // this program's
-
-	// Client gets what the source sends unasked. If it is nil, nothing is listened for.
-	Client rpc.Peer
-	// Shared means that requests come from many callers, so that no state of one
-	// may be kept, here or in a session at the source.
-	Shared bool
-	// Background is the context of requests that no one is waiting for.
-	Background context.Context
-	// Hopeless reports an error that trying again cannot mend.
-	Hopeless func(error) bool
-
-	// ToolsChanged is called when the source says so, before the client hears it.
-	ToolsChanged func()
-	// Missed is called when the source is back, and may have changed meanwhile.
-	Missed func()
+// A Source opens connections to one server, remote or ours.
+type Source interface {
+	Open() rpc.Conn
 }
 
-// A Bridge joins a client to a source.
+// A Bridge joins clients to one source.
 type Bridge struct {
-	Options
-	life    context.Context
-	end     context.CancelFunc
-	flight  recall.Flight[*link]
-	closing sync.WaitGroup
-	feed    feed
+	source  Source
+	cache   servercache.Entry // the last Handshake
+	version string            // this program's
+	log     *slog.Logger
+
+	life context.Context
+	end  context.CancelFunc
 
 	mu    sync.Mutex
-	link  *link
-	epoch int        // a handshake that began before Reset is not kept
-	gap   bool       // the source has been out of touch
-	hello rpc.Object // a legacy client's initialize parameters
-	level string     // the log level that a legacy client set
+	lines map[*rpc.Conversation]*line // under nil, the one that all HTTP callers share
+	open  sync.WaitGroup              // connections that are not closed yet
 }
 
 // New returns a bridge that has not contacted its source yet.
-func New(o Options) *Bridge {
-	b := &Bridge{Options: o}
-	b.life, b.end = context.WithCancel(o.Background)
-	b.feed.init(b)
+func New(source Source, cache servercache.Entry, version string, log *slog.Logger) *Bridge {
+	b := &Bridge{source: source, cache: cache, version: version, log: log, lines: map[*rpc.Conversation]*line{}}
+	b.life, b.end = context.WithCancel(context.Background())
 	return b
 }
 
-// Reset drops the session, so that the next request opens another.
-func (b *Bridge) Reset() {
-	b.mu.Lock()
-	l := b.link
-	b.epoch++
-	b.flight.Forget()
-	b.mu.Unlock()
-	b.drop(l)
-	b.feed.wake()
-}
-
-// Close ends the session.
+// Close ends the sessions.
 func (b *Bridge) Close() {
-	b.Reset()
 	b.mu.Lock()
 	b.end()
 	b.mu.Unlock()
-	b.closing.Wait()
+	b.open.Wait()
+}
+
+// A request is a client's, with its era made out and the peer that waits for it.
+type request struct {
+	*rpc.Request
+	meta   rpc.Object // in a modern request
+	modern bool
+	peer   rpc.Peer
+	// life is set for an HTTP caller, whose session ends with it. Unlike the request's
+	// context it lasts until the source has been told of a cancellation.
+	life context.Context
 }
 
 // Handle is the bridge as an rpc.Handler.
 func (b *Bridge) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
-	if req.Method != rpc.Initialize {
-		b.feed.clientIsReady()
-	}
+	n := b.lineOf(req.Conversation)
 	if !req.IsCall() {
-		return nil, b.notify(ctx, req)
+		return nil, n.notify(ctx, req)
 	}
-	params := req.Params
-	meta, modern := rpc.ModernMeta(params)
-	r := &request{Request: req, params: params, meta: meta, modern: modern && req.Method != rpc.Initialize, peer: peer}
-	if r.modern {
-		if err := rpc.CheckMeta(meta); err != nil {
-			return nil, err
-		}
+	r := &request{Request: req, peer: peer}
+	if n.shared() {
+		var end context.CancelFunc
+		r.life, end = context.WithCancel(context.Background())
+		defer end()
+	}
+	if req.Method != rpc.Initialize {
+		r.meta, r.modern = rpc.ModernMeta(req.Params)
 	}
 	switch {
 	case req.Method == rpc.Initialize:
-		return b.initialize(ctx, r)
+		return n.initialize(ctx, r)
 	case req.Method == rpc.Discover:
-		return b.discover(ctx, r)
-	case req.Method == rpc.Listen:
-		return b.listen(ctx, r)
+		return n.discover(ctx, r)
+	case req.Method == rpc.Watch:
+		return nil, n.watch(ctx, r)
 	case req.Method == rpc.Ping:
-		return b.ping(ctx, r), nil
-	case !r.modern && slices.Contains([]string{setLevel, subscribe, unsubscribe}, req.Method):
-		return b.keepState(ctx, r)
+		return n.ping(ctx, r), nil
+	case !r.modern && slices.Contains([]string{rpc.SetLevel, rpc.Subscribe, rpc.Unsubscribe}, req.Method):
+		return n.send(ctx, r, n.changeSetup)
 	}
-	return b.forward(ctx, r)
+	return n.send(ctx, r, n.forward)
 }
 
-// A request is a client's, taken apart once.
-type request struct {
-	*rpc.Request
-	params, meta rpc.Object
-	modern       bool
-	peer         rpc.Peer
-}
-
-func (b *Bridge) forward(ctx context.Context, r *request) (json.RawMessage, error) {
-	return b.withLink(ctx, r, func(l *link) (json.RawMessage, error) {
-		if r.Method == rpc.CallTool {
-			b.feed.await(ctx, l)
-		}
-		switch {
-		case l.Modern == r.modern:
-			return l.conn.Handle(ctx, r.Request, r.peer)
-		case l.Modern:
-			return b.askModern(ctx, l, r)
-		}
-		return b.askLegacy(ctx, l, r)
-	})
-}
-
-// withLink runs send on a live link, and once more on a new one if the source
-// had forgotten the first. A tool call goes back to the guard instead, since the
-// tools may have changed with the session.
-func (b *Bridge) withLink(ctx context.Context, r *request, send func(*link) (json.RawMessage, error)) (json.RawMessage, error) {
-	for again := r.Method != rpc.CallTool; ; again = false {
-		l, err := b.acquire(ctx, r)
+// send runs exchange on a live link, and once more on a new one if the source had
+// forgotten the first. A request is repeated only on proof that it did not run.
+func (n *line) send(ctx context.Context, r *request, exchange func(context.Context, *link, *request) (json.RawMessage, error)) (json.RawMessage, error) {
+	for again := true; ; again = false {
+		l, err := n.acquire(ctx, r, 0)
 		if err != nil {
 			return nil, err
 		}
-		if r.modern { // such a client need not begin with a handshake
-			b.feed.start()
-		}
-		result, err := send(l)
-		l.release()
-		// A legacy server may use the code for a fault of its own, after it ran the request.
-		if !errors.Is(err, rpc.ErrSessionLost) && (!l.Modern || rpc.Code(err) != rpc.CodeUnsupportedVersion) {
+		result, err := exchange(ctx, l, r)
+		// A legacy server may use the modern codes for faults of its own, after it ran the request.
+		switch code := rpc.Code(err); {
+		case errors.Is(err, errRan):
+			return nil, err
+		case l.Modern && code == rpc.CodeHeaderMismatch && r.Method == rpc.CallTool: // the headers came from an outdated schema
+			r.peer.Notify(rpc.ToolsOutdated, nil)
+			return nil, rpc.Mark(err, rpc.ErrStale)
+		case l.Modern && code == rpc.CodeUnsupportedVersion:
+			err = rpc.Mark(err, rpc.ErrSessionLost)
+		case errors.Is(err, rpc.ErrSessionLost):
+		case rest.Status(err) == http.StatusBadRequest:
+			// The server may have been replaced. A write proves nothing, but listing the tools will.
+			r.peer.Notify(rpc.ToolsOutdated, nil)
+			fallthrough
+		default:
 			return result, err
 		}
-		b.Log.Debug("the session is lost", "error", err)
-		if b.drop(l); !again {
-			return nil, rpc.Mark(err, rpc.ErrSessionLost)
+		n.log.Debug("the session is lost", "error", err)
+		n.drop(l)
+		r.peer.Notify(rpc.ToolsOutdated, nil)
+		if r.Check() != nil {
+			return nil, rpc.Mark(err, rpc.ErrStale)
+		} else if !again {
+			return nil, err
 		}
 	}
+}
+
+func (n *line) forward(ctx context.Context, l *link, r *request) (json.RawMessage, error) {
+	if r.Method == rpc.CallTool {
+		n.awaitStream(ctx, l)
+	}
+	ask := n.askLegacy
+	if l.Modern {
+		ask = n.askModern
+	}
+	result, err := ask(ctx, l, r)
+	if r.Method == rpc.ListTools && !r.Params.Has("cursor") && rpc.Code(err) == jsonrpc.CodeMethodNotFound {
+		return json.RawMessage(`{"tools":[]}`), nil // a server of prompts or resources alone
+	}
+	return result, err
 }
 
 // notify passes a client's notification to a legacy session, if there is one. The
 // modern era has none, and those about the handshake and cancelling are ours to send.
-func (b *Bridge) notify(ctx context.Context, req *rpc.Request) error {
-	l := b.current()
-	if l == nil || l.Modern || b.Shared || req.Method == rpc.Initialized || req.Method == rpc.Cancelled {
+func (n *line) notify(ctx context.Context, req *rpc.Request) error {
+	l := n.current()
+	if l == nil || l.Modern || n.shared() || req.Method == rpc.Initialized || req.Method == rpc.Cancelled {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, recall.Silence)
+	ctx, cancel := context.WithTimeout(ctx, flight.Silence)
 	defer cancel()
 	_, err := l.conn.Handle(ctx, req, rpc.Nobody)
 	return err
@@ -184,46 +168,41 @@ func (b *Bridge) notify(ctx context.Context, req *rpc.Request) error {
 
 // ping keeps a legacy session alive, but always succeeds: a client that pings
 // would end the proxy, which is well, for the sake of a server that is not.
-func (b *Bridge) ping(ctx context.Context, r *request) json.RawMessage {
-	if r.modern {
-		return rpc.Object{}.With("resultType", rpc.Complete).JSON()
-	}
-	if l := b.current(); l != nil && !l.Modern {
+func (n *line) ping(ctx context.Context, r *request) json.RawMessage {
+	if l := n.current(); l != nil && !l.Modern && !r.modern {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		if result, err := l.conn.Handle(ctx, r.Request, r.peer); err == nil {
 			return result
 		}
 	}
+	return Pong(r.Request)
+}
+
+// Pong returns the answer to a ping, in the request's era.
+func Pong(ping *rpc.Request) json.RawMessage {
+	if _, modern := rpc.ModernMeta(ping.Params); modern {
+		return rpc.Object{}.With("resultType", rpc.Complete).JSON()
+	}
 	return rpc.Empty
 }
 
-const (
-	setLevel    = "logging/setLevel"
-	subscribe   = "resources/subscribe"
-	unsubscribe = "resources/unsubscribe"
-)
-
-// keepState serves the legacy requests whose effect must outlive a session, and
-// which a modern source takes in other ways.
-func (b *Bridge) keepState(ctx context.Context, r *request) (json.RawMessage, error) {
-	return b.withLink(ctx, r, func(l *link) (result json.RawMessage, err error) {
-		if result = rpc.Empty; !l.Modern {
-			result, err = l.conn.Handle(ctx, r.Request, r.peer)
+// changeSetup serves the legacy requests that set a log level or a subscription. A
+// modern source learns of those from the conversation's setup instead: of the level
+// with each request, and of the subscriptions when its stream is opened.
+func (n *line) changeSetup(ctx context.Context, l *link, r *request) (json.RawMessage, error) {
+	switch {
+	case !l.Modern:
+		return l.conn.Handle(ctx, r.Request, r.peer)
+	case n.shared():
+	case r.Method == rpc.SetLevel:
+		if !slices.Contains(logLevels, r.Params.Text("level")) { // it would spoil every later request
+			return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "the level must be one of %s", strings.Join(logLevels, ", "))
 		}
-		switch {
-		case err != nil || b.Shared:
-		case r.Method == setLevel && l.Modern && !slices.Contains(levels, r.params.Text("level")): // it would spoil every later request
-			return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "the level must be one of %s", strings.Join(levels, ", "))
-		case r.Method == setLevel:
-			b.mu.Lock()
-			b.level = r.params.Text("level")
-			b.mu.Unlock()
-		case l.Modern && !l.Capabilities().Object("resources").IsTrue("subscribe"):
-			return nil, rpc.Errorf(jsonrpc.CodeMethodNotFound, "the server offers no subscriptions to resources")
-		default:
-			b.feed.setLegacySubscription(ctx, l, r.params.Text("uri"), r.Method == subscribe)
-		}
-		return result, err
-	})
+	case !l.Capabilities().Object("resources").IsTrue("subscribe"):
+		return nil, rpc.Errorf(jsonrpc.CodeMethodNotFound, "the server offers no subscriptions to resources")
+	default:
+		n.reopenStream(ctx)
+	}
+	return rpc.Empty, nil
 }

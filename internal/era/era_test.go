@@ -180,7 +180,7 @@ func testPairing(t *testing.T, serverEra, version, over string) {
 	want.Equal(t, "the resource", must(a.ReadResource(ctx, &mcp.ReadResourceParams{URI: noteURI}))(t).Contents[0].Text, "sunny")
 
 	modern := version == rpc.Modern
-	canAsk := modern && serverEra == "modern" || !modern && over == "stdio"
+	canAsk := modern && serverEra == "modern" || over == "stdio"
 	if answer := a.call(t, "ask"); canAsk != (answer == "hello world!") {
 		t.Errorf("asking for input gave %q; want it to work: %v", answer, canAsk)
 	}
@@ -216,6 +216,9 @@ func TestTheEraIsRememberedAndFoundAgain(t *testing.T) {
 
 	for _, era := range []string{"modern", "legacy", "modern", "sse"} {
 		become(era)
+		if era == "sse" { // its 400 is no proof that a write has not run
+			want.Contains(t, running.Call("echo", nil).Text, "HTTP 400")
+		}
 		running.MustCall("echo", nil)
 		result := u.Connect("--alias", "x").MustCall("echo", nil).Result
 		want.Lacks(t, string(result), "resultType", "io.modelcontextprotocol")

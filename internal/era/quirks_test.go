@@ -225,11 +225,12 @@ func TestALegacyClientsLogLevel(t *testing.T) {
 func TestWhatOnlyModernClientsTakeIsLeftOut(t *testing.T) {
 	s := modernScript()
 	s.replies[rpc.ListTools] = fixed(`"result":{"resultType":"complete","ttlMs":5,"tools":[` +
-		`{"name":"t","outputSchema":{"type":"array"}},{"name":"u","outputSchema":{"type":"object"}}]}`)
+		`{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"type":"array"}},{"name":"u","inputSchema":{"type":"object"},"outputSchema":{"type":"object"}}]}`)
 	s.replies[rpc.CallTool] = fixed(`"result":{"resultType":"complete","content":[],"structuredContent":[1],"_meta":{"io.modelcontextprotocol/serverInfo":{},"own":1}}`)
 	client := s.proxy(t)
 	client.Initialize()
-	want.Equal(t, "tools", client.Request(rpc.ListTools, nil).Result, json.RawMessage(`{"tools":[{"name":"t"},{"name":"u","outputSchema":{"type":"object"}}]}`))
+	want.Equal(t, "tools", client.Request(rpc.ListTools, nil).Result, json.RawMessage(
+		`{"tools":[{"name":"t","inputSchema":{"type":"object"}},{"name":"u","inputSchema":{"type":"object"},"outputSchema":{"type":"object"}}]}`))
 	want.Equal(t, "result", client.MustCall("t", nil).Result, json.RawMessage(`{"content":[],"_meta":{"own":1}}`))
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -16,33 +17,37 @@ import (
 // maxRounds bounds how often a modern source may ask for input within one request.
 const maxRounds = 32
 
+// errRan marks the failure of a request that the source has begun on, and that so
+// must not be sent again, whatever the error says.
+var errRan = errors.New("the request has run in part")
+
 // modernMeta adds to meta what a legacy client said in its handshake.
-func (b *Bridge) modernMeta(r *request, meta rpc.Object) rpc.Object {
-	b.mu.Lock()
-	hello, level := b.hello, b.level
-	b.mu.Unlock()
-	info, offered := b.clientInfo(r), hello.Object("capabilities").Without("tasks")
-	if hello.Has("clientInfo") {
-		info = hello.Get("clientInfo")
-	}
-	if r.modern && !b.Shared {
-		offered = r.meta.Object(rpc.MetaCapabilities)
-	}
-	meta = meta.With(rpc.MetaVersion, rpc.Quote(rpc.Modern)).With(rpc.MetaClientInfo, info).With(rpc.MetaCapabilities, offered.JSON())
-	if level != "" {
-		meta = meta.With(rpc.MetaLogLevel, rpc.Quote(level))
+func (n *line) modernMeta(meta rpc.Object) rpc.Object {
+	setup := n.conversation.Setup()
+	meta = meta.With(rpc.MetaVersion, rpc.Quote(rpc.Modern)).
+		With(rpc.MetaClientInfo, n.withClientInfo(setup.Hello).Get("clientInfo")).
+		With(rpc.MetaCapabilities, rpc.WithoutTasks(setup.Hello.Object("capabilities")).JSON())
+	if setup.LogLevel != "" {
+		meta = meta.With(rpc.MetaLogLevel, rpc.Quote(setup.LogLevel))
 	}
 	return meta
 }
 
-// askModern serves a legacy client from a modern source. Where the source asks
-// for input, the client gets the requests that a legacy server would send.
-func (b *Bridge) askModern(ctx context.Context, l *link, r *request) (json.RawMessage, error) {
-	first := r.params.With("_meta", b.modernMeta(r, r.params.Object("_meta")).JSON())
+// askModern sends a request to a modern source. Where that asks a legacy client for
+// input, the client gets the requests that a legacy server would send.
+func (n *line) askModern(ctx context.Context, l *link, r *request) (json.RawMessage, error) {
+	if r.modern {
+		return l.handle(ctx, r.Request, r.peer)
+	}
+	first := r.Params.With("_meta", n.modernMeta(r.Params.Object("_meta")).JSON())
 	params := first
-	for range maxRounds {
-		raw, err := l.conn.Handle(ctx, r.Request.WithParams(params), r.peer)
-		if err != nil {
+	for round := range maxRounds {
+		raw, err := l.handle(ctx, r.WithParams(params), r.peer)
+		if round > 0 && errors.Is(err, rpc.ErrStale) {
+			return nil, errors.New("the answer was not sent, because the profile or the server's tools changed meanwhile; call the tool again")
+		} else if round > 0 && err != nil {
+			return nil, rpc.Mark(err, errRan)
+		} else if err != nil {
 			return nil, err
 		}
 		result := rpc.AsObject(raw)
@@ -66,6 +71,14 @@ func (b *Bridge) askModern(ctx context.Context, l *link, r *request) (json.RawMe
 	return nil, fmt.Errorf("the server still asks for input after the limit of %d rounds", maxRounds)
 }
 
+// handle sends a client's request, unless what it was judged by has changed while it waited.
+func (l *link) handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+	if err := req.Check(); err != nil {
+		return nil, err
+	}
+	return l.conn.Handle(ctx, req, peer)
+}
+
 func askClient(ctx context.Context, peer rpc.Peer, input rpc.Object) (json.RawMessage, error) {
 	method, params := input.Text("method"), input.Object("params")
 	if params.Text("mode") == "url" && !params.Has("elicitationId") { // which the legacy era requires
@@ -83,36 +96,31 @@ func askClient(ctx context.Context, peer rpc.Peer, input rpc.Object) (json.RawMe
 // output other than an object, for which a legacy client would reject the whole
 // result; the specification has servers repeat it as text.
 func legacyResult(result rpc.Object) rpc.Object {
-	result = withoutMeta(result, rpc.MetaServerInfo, rpc.MetaSubscription).Without("resultType", "ttlMs", "cacheScope")
+	result = rpc.WithoutMeta(result, rpc.MetaServerInfo, rpc.MetaSubscription).Without("resultType", "ttlMs", "cacheScope")
 	if structured := result.Get("structuredContent"); structured != nil && structured[0] != '{' {
 		result = result.Without("structuredContent")
-	}
-	tools := result.List("tools")
-	for i, raw := range tools {
-		if tool := rpc.AsObject(raw); tool.Has("outputSchema") && tool.Object("outputSchema").Text("type") != "object" {
-			tools[i] = tool.Without("outputSchema").JSON()
-		}
-	}
-	if len(tools) > 0 {
-		result = result.With("tools", rpc.Array(tools))
 	}
 	return result
 }
 
-func withoutMeta(o rpc.Object, keys ...string) rpc.Object {
-	if meta := o.Object("_meta").Without(keys...); len(meta) > 0 {
-		return o.With("_meta", meta.JSON())
+// askLegacy sends a request to a legacy source.
+func (n *line) askLegacy(ctx context.Context, l *link, r *request) (json.RawMessage, error) {
+	isList := strings.HasSuffix(r.Method, "/list")
+	switch {
+	case !r.modern && r.Method == rpc.ListTools:
+		raw, err := l.handle(ctx, r.Request, r.peer)
+		return withoutEmptyCursor(rpc.AsObject(raw)).JSON(), err
+	case !r.modern:
+		return l.handle(ctx, r.Request, r.peer)
+	case r.Method == rpc.Listen:
+		return nil, rpc.ErrNoStream
+	case r.Params.Has("requestState") || len(r.Params.Object("inputResponses")) > 0: // the source would take it for a new call
+		return nil, rpc.ErrUnknownState
+	case r.meta.Has(rpc.MetaLogLevel) && l.Capabilities().Has("logging"):
+		l.logging.Do(func() { tell(ctx, l.conn, rpc.SetLevel, "level", "debug") }) // each request filters for itself
 	}
-	return o.Without("_meta")
-}
-
-// askLegacy serves a modern client from a legacy source.
-func (b *Bridge) askLegacy(ctx context.Context, l *link, r *request) (json.RawMessage, error) {
-	if r.meta.Has(rpc.MetaLogLevel) && l.Capabilities().Has("logging") {
-		l.logging.Do(func() { tell(ctx, l.conn, setLevel, "level", "debug") }) // each request filters for itself
-	}
-	params := withoutMeta(r.params, rpc.MetaVersion, rpc.MetaClientInfo, rpc.MetaCapabilities, rpc.MetaLogLevel)
-	raw, err := l.conn.Handle(ctx, r.Request.WithParams(params), b.legacyPeer(r))
+	params := rpc.WithoutMeta(r.Params, rpc.MetaVersion, rpc.MetaClientInfo, rpc.MetaCapabilities, rpc.MetaLogLevel)
+	raw, err := l.handle(ctx, r.WithParams(params), r.legacyPeer())
 	if wire, ok := errors.AsType[*jsonrpc.Error](err); ok && wire.Code == codeLegacyResourceNotFound {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: wire.Message, Data: wire.Data}
 	} else if err != nil {
@@ -122,44 +130,41 @@ func (b *Bridge) askLegacy(ctx context.Context, l *link, r *request) (json.RawMe
 	if info := rpc.AsObject(l.Result).Get("serverInfo"); info != nil {
 		result = result.With("_meta", result.Object("_meta").With(rpc.MetaServerInfo, info).JSON())
 	}
-	if slices.Contains([]string{rpc.ListTools, "prompts/list", "resources/list", "resources/templates/list", "resources/read"}, r.Method) {
-		result = rpc.Uncacheable(result)
+	if isList || r.Method == "resources/read" {
+		result = rpc.Uncacheable(withoutEmptyCursor(result))
 	}
 	return result.JSON(), nil
 }
 
 const codeLegacyResourceNotFound = -32002
 
+// withoutEmptyCursor drops a legacy server's nextCursor of "", which ends its list.
+// In the modern era that is a cursor like any other.
+func withoutEmptyCursor(page rpc.Object) rpc.Object {
+	if page.Text("nextCursor") == "" {
+		return page.Without("nextCursor")
+	}
+	return page
+}
+
 // legacyPeer returns the request's peer as a legacy source may use it.
-func (b *Bridge) legacyPeer(r *request) rpc.Peer {
+func (r *request) legacyPeer() rpc.Peer {
 	if !r.modern {
 		return r.peer
 	}
-	return modernPeer{r.peer, &b.feed, r.meta.Text(rpc.MetaLogLevel)}
+	return logFilter{r.peer, r.meta.Text(rpc.MetaLogLevel)}
 }
 
-// A modernPeer takes no requests, and only the notifications that it asked for.
-type modernPeer struct {
-	peer  rpc.Peer
-	feed  *feed
+// A logFilter passes on only the log messages that a modern request asked for.
+type logFilter struct {
+	rpc.Peer
 	level string
 }
 
-var levels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-func (p modernPeer) Notify(method string, params json.RawMessage) {
-	switch method {
-	case rpc.ToolsChanged, promptsChanged, resourcesChanged, resourceUpdated: // these belong to subscriptions, never to a request
-		p.feed.Notify(method, params)
-	case "notifications/message":
-		if p.level != "" && slices.Index(levels, rpc.AsObject(params).Text("level")) >= slices.Index(levels, p.level) {
-			p.peer.Notify(method, params)
-		}
-	default:
-		p.peer.Notify(method, params)
+func (p logFilter) Notify(method string, params json.RawMessage) {
+	if method != "notifications/message" || p.level != "" && slices.Index(logLevels, rpc.AsObject(params).Text("level")) >= slices.Index(logLevels, p.level) {
+		p.Peer.Notify(method, params)
 	}
-}
-
-func (modernPeer) Call(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-	return rpc.Nobody.Call(ctx, method, params)
 }

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/kontexted/kontexted-mcp/internal/catalog"
+	"github.com/kontexted/kontexted-mcp/internal/flight"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 )
 
 // ErrRefused matches the error of a call that the guard kept from the source.
@@ -25,100 +25,90 @@ func invalidf(format string, args ...any) error {
 	return rpc.Mark(rpc.Errorf(jsonrpc.CodeInvalidParams, format, args...), ErrRefused)
 }
 
-// A Call is one tool call, as the assistant made it, and how it ended.
-type Call struct {
-	Tool      string
-	Arguments rpc.Object
-	Writes    bool
-	Began     time.Time
-	Result    json.RawMessage
-	Err       error
-}
-
-func (g *Guard) call(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
-	call := Call{Began: time.Now(), Writes: true}
-	for again := true; ; again = false {
-		var judged *rpc.Request
-		if judged, call.Err = g.judge(ctx, req, peer, &call); call.Err != nil {
-			break
-		}
-		call.Result, call.Err = g.Next(ctx, judged, peer)
-		// In both cases the server did not run the call, and its tools may have changed.
-		if !again || !errors.Is(call.Err, rpc.ErrSessionLost) && rpc.Code(call.Err) != rpc.CodeHeaderMismatch {
-			break
-		}
-		g.Invalidate()
-	}
-	g.Record(call)
-	return call.Result, call.Err
-}
-
-// judge returns the request that the source may get. It is encoded afresh from
-// what was judged, so no repeated or escaped key can mean something else there.
-func (g *Guard) judge(ctx context.Context, req *rpc.Request, peer rpc.Peer, call *Call) (*rpc.Request, error) {
-	params := req.Params
-	arguments, err := rpc.ParseObject(params.Get("arguments"))
-	call.Tool, call.Arguments = params.Text("name"), arguments
-	switch key := cmp.Or(lookalike(params, "name"), lookalike(params, "arguments")); {
+// Call serves a tools/call, and also reports whether the tool is known only to read.
+func (g *Guard) Call(ctx context.Context, req *rpc.Request, peer rpc.Peer) (result json.RawMessage, reads bool, err error) {
+	name := req.Params.Text("name")
+	arguments, err := rpc.ParseObject(req.Params.Get("arguments"))
+	switch key := cmp.Or(lookalike(req.Params, "name"), lookalike(req.Params, "arguments")); {
 	case !req.IsCall():
-		return nil, invalidf("tools/call needs an id")
+		return nil, false, invalidf("tools/call needs an id")
 	case key != "":
-		return nil, invalidf("tools/call has the key %q; spell it in lower case", key)
-	case call.Tool == "":
-		return nil, invalidf("tools/call needs the name of a tool")
+		return nil, false, invalidf("tools/call has the key %q; spell it in lower case", key)
+	case name == "":
+		return nil, false, invalidf("tools/call needs the name of a tool")
 	case err != nil:
-		return nil, invalidf("the arguments of tools/call must be a JSON object")
+		return nil, false, invalidf("the arguments of tools/call must be a JSON object")
 	}
-	rules, err := g.Rules()
-	if err != nil {
-		return nil, err
+	list, err := g.listFor(ctx, name, req, peer)
+	verdict := list.verdict(name)
+	switch {
+	case verdict.Tool != nil:
+		reads = !verdict.Writes
+		if req, err = g.admit(ctx, req, arguments, verdict); err != nil {
+			return nil, reads, err
+		}
+		if !req.Local { // a note tool does not change with the server's
+			req = req.Bind(list)
+		}
+	case g.rules.unrestricted() && (err == nil || rpc.IsProtocolError(err)):
+		// There is nothing to enforce, and a server may have tools that it does not list.
+	case err != nil:
+		return nil, false, err
+	default:
+		return nil, false, invalidf("unknown tool %.200q", name)
 	}
-	meta, modern := rpc.ModernMeta(params)
-	tool, err := g.find(ctx, call.Tool, meta, peer)
-	if tool == nil && rules.unrestricted() && (err == nil || rpc.IsProtocolError(err)) {
-		return req, nil // nothing to enforce, and a server may have tools that it does not list
+	if err := req.Check(); err != nil {
+		return nil, reads, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	if tool == nil {
-		return nil, invalidf("unknown tool %.200q", call.Tool)
-	}
+	result, err = g.next(ctx, req, watcher{peer, g.catalog})
+	return result, reads, err
+}
 
-	verdict := rules.Judge(tool)
-	call.Writes = verdict.Writes
+// listFor returns the list by which a call of the named tool is judged.
+func (g *Guard) listFor(ctx context.Context, name string, call *rpc.Request, peer rpc.Peer) (*toolList, error) {
+	if list := g.catalog.recent(); list.verdict(name).Tool != nil {
+		return list, nil
+	}
+	req := call.WithParams(nil)
+	if meta, modern := rpc.ModernMeta(call.Params); modern {
+		req.Params = req.Params.With("_meta", meta.Without("progressToken").JSON())
+	}
+	// The note tools that read can answer from their copy while the server is away.
+	if kontexted.StandsFor(name) != nil {
+		if cached := g.catalog.cached().verdict(name); cached.Tool != nil && cached.Tool.Local && !cached.Writes {
+			req.Patience = flight.Silence
+		}
+	}
+	list, err := g.list(ctx, req, peer)
+	if v := list.verdict(name); err != nil && (v.Tool == nil || !v.Tool.Local || v.Writes) {
+		return nil, err
+	}
+	return list, nil
+}
+
+// admit returns the request that the source may get. It is encoded afresh from
+// what was judged, so no repeated or escaped key can mean something else there.
+func (g *Guard) admit(ctx context.Context, req *rpc.Request, arguments rpc.Object, verdict Verdict) (*rpc.Request, error) {
+	tool := verdict.Tool
 	if verdict.Withheld != "" {
 		return nil, refusef("%s is withheld: %s", tool.Name, verdict.Withheld)
 	}
-	if caller := rpc.CallerOf(ctx); caller != nil && modern {
-		if err := tool.CheckHeaders(caller.Header, arguments, rules.Pins); err != nil {
-			return nil, rpc.Mark(err, ErrRefused)
+	if caller := rpc.CallerOf(ctx); caller != nil {
+		if _, modern := rpc.ModernMeta(req.Params); modern {
+			if err := tool.checkHeaders(caller.Header, arguments, g.rules.Pins); err != nil {
+				return nil, rpc.Mark(err, ErrRefused)
+			}
 		}
 	}
-	if arguments, err = rules.pin(arguments, verdict); err != nil {
-		return nil, err
-	}
-	params = params.With("name", rpc.Quote(tool.Name))
-	if arguments != nil {
-		params = params.With("arguments", arguments.JSON())
-	}
-	judged := req.WithParams(params)
-	judged.ReadOnly, judged.Header = !verdict.Writes, tool.Headers(arguments)
-	return judged, nil
-}
-
-// find returns the named tool, or nil if the source does not list it now.
-func (g *Guard) find(ctx context.Context, name string, meta rpc.Object, peer rpc.Peer) (*catalog.Tool, error) {
-	if list := g.catalog.Recent(); list != nil && list.Tool(name) != nil {
-		return list.Tool(name), nil
-	}
-	var params rpc.Object
-	if meta != nil {
-		params = params.With("_meta", meta.Without("progressToken").JSON())
-	}
-	list, err := g.catalog.Fetch(ctx, params, peer)
+	arguments, err := g.rules.pin(arguments, verdict)
 	if err != nil {
 		return nil, err
 	}
-	return list.Tool(name), nil
+	params := req.Params.With("name", rpc.Quote(tool.Name))
+	if arguments != nil {
+		params = params.With("arguments", arguments.JSON())
+	}
+	admitted := req.WithParams(params)
+	admitted.ReadOnly, admitted.Local, admitted.Header = !verdict.Writes, tool.Local, tool.headers(arguments)
+	return admitted, nil
 }

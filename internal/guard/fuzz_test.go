@@ -13,8 +13,8 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/front"
 	"github.com/kontexted/kontexted-mcp/internal/guard"
-	"github.com/kontexted/kontexted-mcp/internal/recall"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/servercache"
 )
 
 const fuzzTools = `{"tools":[
@@ -48,20 +48,14 @@ func forwarded(t *testing.T, input string) int {
 	var mu sync.Mutex
 	var arrived []*rpc.Request
 	log := slog.New(slog.DiscardHandler)
-	g := guard.New(guard.Options{
-		Memory: new(recall.Memory), Log: log, Announce: func() {}, Record: func(guard.Call) {},
-		Rules: func() (*guard.Rules, error) {
-			return &guard.Rules{Pins: map[string]string{"workspaceSlug": "alpha"}}, nil
-		},
-		Next: func(_ context.Context, req *rpc.Request, _ rpc.Peer) (json.RawMessage, error) {
-			mu.Lock()
-			defer mu.Unlock()
-			if strings.Contains(strings.ToLower(req.Method), "call") {
-				arrived = append(arrived, req)
-			}
-			return json.RawMessage(fuzzTools), nil
-		},
-	})
+	g := guard.New(func(_ context.Context, req *rpc.Request, _ rpc.Peer) (json.RawMessage, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if strings.Contains(strings.ToLower(req.Method), "call") {
+			arrived = append(arrived, req)
+		}
+		return json.RawMessage(fuzzTools), nil
+	}, &guard.Rules{Pins: map[string]string{"workspaceSlug": "alpha"}}, new(servercache.Cache).Tools(), log)
 	var out bytes.Buffer
 	if err := front.NewStdio(&out, log).Serve(t.Context(), strings.NewReader(input), g.Handle); err != nil {
 		t.Fatal(err)

@@ -5,52 +5,35 @@ package guard
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"log/slog"
-	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/kontexted/kontexted-mcp/internal/catalog"
-	"github.com/kontexted/kontexted-mcp/internal/recall"
+	"github.com/kontexted/kontexted-mcp/internal/flight"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/servercache"
 )
 
-// Options connect a Guard to the rest of the chain.
-type Options struct {
-	Next   rpc.Handler
-	Memory *recall.Memory
-	Log    *slog.Logger
-	// Rules returns the rules now in force, or why nothing may pass.
-	Rules func() (*Rules, error)
-	// Announce tells the assistant that its tools have changed.
-	Announce func()
-	// Record is told of each tool call when it is over.
-	Record func(Call)
-}
-
-// A Guard is the one way to a source.
+// A Guard is the one way to a source, under one set of rules.
 type Guard struct {
-	Options
-	catalog *catalog.Catalog
-
-	mu    sync.Mutex
-	shown *[sha256.Size]byte // the tools that the assistant was last given
+	next    rpc.Handler
+	rules   *Rules
+	catalog *catalog
+	log     *slog.Logger
 }
 
-// New returns a guard in front of o.Next.
-func New(o Options) *Guard {
-	g := &Guard{Options: o}
-	g.catalog = catalog.New(o.Next, o.Memory, g.compare)
-	return g
+// New returns a guard in front of next. It keeps the last list of tools in cache.
+func New(next rpc.Handler, rules *Rules, cache servercache.Entry, log *slog.Logger) *Guard {
+	return &Guard{next: next, rules: rules, catalog: &catalog{source: next, rules: rules, cache: cache}, log: log}
 }
 
 // passes reports whether a method only reads or manages the conversation.
 func passes(req *rpc.Request) bool {
 	switch req.Method {
-	case rpc.Initialize, rpc.Discover, rpc.Listen, "prompts/list", "prompts/get", "completion/complete", "logging/setLevel",
-		"resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe",
+	case rpc.Initialize, rpc.Discover, rpc.Ping, rpc.Listen, rpc.Watch, "prompts/list", "prompts/get", "completion/complete", rpc.SetLevel,
+		"resources/list", "resources/templates/list", "resources/read", rpc.Subscribe, rpc.Unsubscribe,
 		"tasks/get", "tasks/result", "tasks/list", "tasks/cancel", "tasks/update":
 		return req.IsCall()
 	case rpc.Initialized, rpc.Cancelled, "notifications/progress", "notifications/roots/list_changed", "notifications/tasks/status":
@@ -61,121 +44,77 @@ func passes(req *rpc.Request) bool {
 
 // Handle is the guard as an rpc.Handler.
 func (g *Guard) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
-	peer = watcher{peer, g}
 	switch {
 	case req.Method == rpc.CallTool:
-		return g.call(ctx, req, peer)
-	case req.Method == rpc.Ping && req.IsCall(): // answered even when the profile is gone
-		return g.Next(ctx, req, peer)
-	}
-	rules, err := g.Rules()
-	switch {
-	case err != nil:
-		return nil, err
+		result, _, err := g.Call(ctx, req, peer)
+		return result, err
 	case req.Method == rpc.ListTools && req.IsCall():
-		return g.list(ctx, req, peer, rules)
-	case passes(req) || rules.unrestricted():
-		return g.Next(ctx, req, peer)
+		return g.serveList(ctx, req, peer)
+	case passes(req) || g.rules.unrestricted():
+		return g.next(ctx, req, watcher{peer, g.catalog})
 	}
 	return nil, rpc.Errorf(jsonrpc.CodeMethodNotFound,
 		"the method %.80q is refused: one that kontexted-mcp does not know passes only with --write and no workspace, pin or tool rule", req.Method)
 }
 
-// Review asks the source for its tools, and returns what the rules make of each.
-func (g *Guard) Review(ctx context.Context) ([]Verdict, error) {
-	rules, err := g.Rules()
-	if err != nil {
-		return nil, err
-	}
-	list, err := g.catalog.Fetch(ctx, nil, rpc.Nobody)
-	if err != nil {
-		return nil, err
-	}
-	verdicts := make([]Verdict, len(list.Tools))
-	for i, tool := range list.Tools {
-		verdicts[i] = rules.Judge(tool)
-	}
-	return verdicts, nil
-}
-
-// Invalidate makes the guard judge the tools afresh before the next call.
-func (g *Guard) Invalidate() { g.catalog.Invalidate() }
-
-// Recheck is Invalidate for a change that the assistant has not heard of: it is
-// told if its tools turn out to differ.
-func (g *Guard) Recheck(ctx context.Context) {
-	g.catalog.Invalidate()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.shown != nil {
-		go g.catalog.Fetch(ctx, nil, rpc.Nobody) //nolint:errcheck // the next call meets the same error, and reports it
-	}
-}
-
-// list answers with one page, so that no page is empty for having been filtered.
-func (g *Guard) list(ctx context.Context, req *rpc.Request, peer rpc.Peer, rules *Rules) (json.RawMessage, error) {
-	params := req.Params
-	if params.Text("cursor") != "" {
+// serveList answers with one page, so that no page is empty for having been filtered.
+func (g *Guard) serveList(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+	if req.Params.Text("cursor") != "" {
 		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "invalid cursor: all tools are on the first page")
 	}
-	g.mu.Lock()
-	g.shown = nil // it is about to hear the news anyway
-	g.mu.Unlock()
-
-	list, err := g.catalog.FetchOrRecall(ctx, params, peer)
+	list, err := g.list(ctx, req, peer)
 	if list == nil {
 		return nil, err
 	}
 	if err != nil {
-		g.Log.Warn("listing the tools from last time: " + err.Error())
-	}
-	tools := visible(list, rules)
-	if rpc.CallerOf(ctx) == nil {
-		g.mu.Lock()
-		g.shown = new(sha256.Sum256(tools))
-		g.mu.Unlock()
-	}
-	result := list.Result.With("tools", tools)
-	// Clients of either era may have shared the fetch.
-	if _, modern := rpc.ModernMeta(params); modern {
-		return rpc.Uncacheable(result).JSON(), nil
-	}
-	return result.Without("resultType", "ttlMs", "cacheScope").JSON(), nil
-}
-
-func visible(list *catalog.List, rules *Rules) json.RawMessage {
-	var tools []json.RawMessage
-	for _, tool := range list.Tools {
-		if v := rules.Judge(tool); v.Withheld == "" {
-			tools = append(tools, v.Definition())
+		level := slog.LevelWarn
+		if req.Patience < flight.Silence && errors.Is(err, context.DeadlineExceeded) { // usual as an assistant starts
+			level = slog.LevelDebug
 		}
+		g.log.Log(ctx, level, "listing the tools from last time: "+err.Error())
 	}
-	return rpc.Array(tools)
+	_, modern := rpc.ModernMeta(req.Params)
+	return list.result(modern), req.Check()
 }
 
-// compare announces a list that differs from what the assistant has.
-func (g *Guard) compare(list *catalog.List) {
-	rules, err := g.Rules()
-	g.mu.Lock()
-	differs := err == nil && g.shown != nil && *g.shown != sha256.Sum256(visible(list, rules))
-	if differs {
-		g.shown = nil
+// Review returns what the rules make of each tool that req, a tools/list, finds.
+func (g *Guard) Review(ctx context.Context, req *rpc.Request) ([]Verdict, error) {
+	list, err := g.list(ctx, req, rpc.Nobody)
+	if list == nil {
+		return nil, err
 	}
-	g.mu.Unlock()
-	if differs {
-		g.Announce()
-	}
+	return list.verdicts, nil
 }
 
-// A watcher notices a change of tools on its way to the assistant.
+// list returns the source's tools. If req has patience and the source is slow or
+// absent, it returns the cached list along with the cause.
+func (g *Guard) list(ctx context.Context, req *rpc.Request, peer rpc.Peer) (*toolList, error) {
+	if list := g.catalog.recent(); list != nil && req.Recent {
+		return list, nil
+	}
+	patience := req.Patience
+	if g.catalog.cache.Get() == nil {
+		patience = 0
+	}
+	// Others share the fetch, so it is bound by none of this request's leases.
+	shared := rpc.NewCall(rpc.ListTools, req.Params.Without("cursor"))
+	shared.Client, shared.Conversation = req.Client, req.Conversation
+	list, err := g.catalog.fetch(ctx, shared, patience, watcher{peer, g.catalog})
+	if err == nil || patience == 0 || ctx.Err() != nil || rpc.IsProtocolError(err) || errors.Is(err, errOverLimit) {
+		return list, err
+	}
+	return g.catalog.cached(), err
+}
+
+// A watcher notices news of the tools on its way to the assistant.
 type watcher struct {
 	rpc.Peer
-	guard *Guard
+	catalog *catalog
 }
 
 func (w watcher) Notify(method string, params json.RawMessage) {
-	if method == rpc.ToolsChanged {
-		w.guard.Invalidate()
+	if method == rpc.ToolsChanged || method == rpc.ToolsOutdated {
+		w.catalog.invalidate()
 	}
 	w.Peer.Notify(method, params)
 }

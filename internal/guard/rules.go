@@ -9,26 +9,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kontexted/kontexted-mcp/internal/catalog"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 )
 
 // WorkspaceArgument is the argument that --workspace pins.
-const WorkspaceArgument = "workspaceSlug"
-
-// Kontexted annotates nothing, so its reads are known by name.
-var kontextedReads = []string{"getWorkspaceTree", "searchNotesByQuery", "getNoteById"}
+const WorkspaceArgument = kontexted.WorkspaceArgument
 
 // Rules say what an assistant may do with a source's tools.
 type Rules struct {
 	Write             bool
 	Pins              map[string]string
 	Read, Allow, Deny []string // globs
+	NeverRead         []string // the names of tools that Read does not cover
+	NoNoteTools       bool
 }
 
 // A Verdict is what the rules make of one tool.
 type Verdict struct {
-	Tool   *catalog.Tool
+	Tool   *Tool
 	Writes bool // as far as we can tell; a tool that does not say is taken to write
 	// Withheld says why the tool is neither listed nor callable, or is empty.
 	Withheld string
@@ -38,15 +37,6 @@ type Verdict struct {
 	Unreached []string
 
 	pins rpc.Object
-}
-
-// Definition returns the tool as an assistant sees it.
-func (v Verdict) Definition() json.RawMessage {
-	var pinned []string
-	for _, pin := range v.pins {
-		pinned = append(pinned, pin.Key)
-	}
-	return v.Tool.Without(pinned)
 }
 
 // CheckGlob reports a pattern that could never match.
@@ -70,20 +60,24 @@ func (r *Rules) unrestricted() bool {
 	return r.Write && len(r.Pins)+len(r.Read)+len(r.Allow)+len(r.Deny) == 0
 }
 
-func (r *Rules) reads(t *catalog.Tool) bool {
+func (r *Rules) reads(t *Tool) bool {
 	annotations := t.Definition.Object("annotations")
 	if annotations.Has("readOnlyHint") {
 		return annotations.IsTrue("readOnlyHint")
 	}
-	return !annotations.IsTrue("destructiveHint") && (slices.Contains(kontextedReads, t.Name) || matches(r.Read, t.Name))
+	return !annotations.IsTrue("destructiveHint") && (slices.Contains(kontexted.ReadTools, t.Name) || matches(r.Read, t.Name) && !slices.Contains(r.NeverRead, t.Name))
 }
 
 // Judge returns what the rules make of a tool.
-func (r *Rules) Judge(t *catalog.Tool) Verdict {
+func (r *Rules) Judge(t *Tool) Verdict {
 	v := Verdict{Tool: t, Writes: !r.reads(t)}
 	fault := t.Fault
 	for _, name := range slices.Sorted(maps.Keys(r.Pins)) {
-		if !t.Declares(name) && t.Opaque {
+		if t.Local { // it is held to the workspace by its making, and knows no other pin
+			if name != WorkspaceArgument {
+				fault = fmt.Errorf("the pin on %s cannot restrict it", name)
+			}
+		} else if !t.Declares(name) && t.Opaque {
 			fault = fmt.Errorf("its input schema has a $ref that cannot be followed, which may hide %s", name)
 		} else if !t.Declares(name) {
 			v.Unreached = append(v.Unreached, name)
@@ -100,10 +94,38 @@ func (r *Rules) Judge(t *catalog.Tool) Verdict {
 		v.Withheld = "no --allow-tool matches it"
 	case fault != nil:
 		v.Withheld = fault.Error()
+	case t.Local && r.withheldWith(t) != "":
+		v.Withheld = r.withheldWith(t)
 	case v.Writes && !r.Write:
 		v.Withheld, v.NeedsWrite = "it may write, and this connection is read-only; --write enables it", true
 	}
 	return v
+}
+
+// withheldWith says why a note tool shares the fate of a server's tool that it
+// stands for, if it does. Rules that were written before there were note tools must
+// not come to allow more, so only its exact name in --allow-tool lifts this.
+func (r *Rules) withheldWith(t *Tool) string {
+	if slices.Contains(r.Allow, t.Name) {
+		return ""
+	}
+	for _, other := range t.standsFor {
+		if v := r.Judge(other); v.Withheld != "" && (!v.NeedsWrite || r.reads(t)) {
+			return fmt.Sprintf("it can do the work of %s, which is withheld; --allow-tool %s offers it all the same", other.Name, t.Name)
+		}
+	}
+	return ""
+}
+
+// WithholdsNoteTool reports whether the rules withhold a note tool, as far as names
+// alone can tell.
+func (r *Rules) WithholdsNoteTool(name string) bool {
+	t := &Tool{Name: name}
+	t.makeLocal(nil)
+	if len(t.standsFor) == 1 { // those that write also stand for a write
+		t.Definition = rpc.AsObject([]byte(`{"annotations":{"readOnlyHint":true}}`))
+	}
+	return r.Judge(t).Withheld != ""
 }
 
 // pin returns arguments with the verdict's pins set, and refuses arguments that

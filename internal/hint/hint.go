@@ -10,7 +10,7 @@ import (
 
 type hinted struct {
 	error
-	advice string
+	advice, command string
 }
 
 func (e *hinted) Error() string { return e.error.Error() + "; " + e.advice }
@@ -18,7 +18,20 @@ func (e *hinted) Unwrap() error { return e.error }
 
 // With returns err with advice on what to do next. Its text is "cause; advice".
 func With(err error, format string, args ...any) error {
-	return &hinted{err, fmt.Sprintf(format, args...)}
+	return &hinted{error: err, advice: fmt.Sprintf(format, args...)}
+}
+
+// Run returns err with the advice to run a command. More follows that in the text.
+func Run(err error, command, more string) error {
+	return &hinted{err, "run '" + command + "'" + more, command}
+}
+
+// Command returns the command that err's advice names, or "".
+func Command(err error) string {
+	if h, ok := errors.AsType[*hinted](err); ok {
+		return h.command
+	}
+	return ""
 }
 
 // Split returns the text of err without its outermost advice, and that advice. What

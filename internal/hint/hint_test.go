@@ -21,5 +21,7 @@ func TestSplit(t *testing.T) {
 		cause, advice := Split(tt.err)
 		want.Equal(t, "the parts", []string{tt.err.Error(), cause, advice}, []string{tt.text, tt.cause, tt.advice})
 	}
+	run := Run(io.EOF, "it 'now'", " again")
+	want.Equal(t, "a command", []string{run.Error(), Command(run), Command(io.EOF)}, []string{"EOF; run 'it 'now'' again", "it 'now'", ""})
 	want.Equal(t, "the cause is still seen", errors.Is(With(io.EOF, "x"), io.EOF), true)
 }

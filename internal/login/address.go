@@ -11,10 +11,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/kontexted/kontexted-mcp/internal/flight"
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
-	"github.com/kontexted/kontexted-mcp/internal/recall"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
@@ -98,7 +98,7 @@ func FirstEndpoint(ctx context.Context, p profiles.Profile, endpoints []string, 
 	if !typedSlash && (strings.HasSuffix(path, "/sse") || strings.HasSuffix(path, "/mcp") && !kontexted.IsLegacyEndpoint(path)) {
 		return endpoints[0]
 	}
-	ctx, cancel := context.WithTimeout(ctx, recall.Silence)
+	ctx, cancel := context.WithTimeout(ctx, flight.Silence)
 	defer cancel()
 	p.Workspace, p.Rules = "", profiles.Rules{} // nothing to prove but the endpoint
 	l := &Login{Profile: &p, Endpoints: endpoints, Options: o}

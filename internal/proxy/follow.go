@@ -2,129 +2,208 @@ package proxy
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
 // How old our knowledge of the store may be, for a request and while idle.
 const (
-	requestInterval = 100 * time.Millisecond
+	requestInterval = 5 * time.Millisecond
 	idleInterval    = 2 * time.Second
 )
 
-// A follower keeps a chain on the latest login of a stored profile.
+// A follower keeps a proxy on the latest login of its profile.
 type follower struct {
-	chain            *Chain
+	options Options
+	life    context.Context
+	binding atomic.Pointer[binding]
+	checked atomic.Pointer[time.Time] // nil if the login is fixed, and the store never looked at
+	closing sync.WaitGroup            // logins that are retired, but not closed yet
+
+	mu               sync.Mutex // held while looking at the store
 	alias, workspace string
-	state            atomic.Pointer[state]
-
-	mu sync.Mutex // held while looking at the store
+	loginID          string // the stored login that the binding is about
+	stopped          bool
 }
 
-type state struct {
-	backend *Backend // the last one opened
-	err     error    // why it may not be used
-	login   string   // the login that backend or err is about
-	checked time.Time
+// A binding is the login that requests go to, or the reason that there is none, for
+// as long as that stays so. It is the rpc.Lease of those requests.
+type binding struct {
+	follower *follower
+	login    *Login // the last one opened, even if it may not be used
+	err      error
+	life     context.Context
+	end      context.CancelFunc
 }
 
-// Follow returns the chain of a stored profile, chosen by alias or else by
-// workspace. It takes up a new login and stops at a logout. While the profile
-// cannot be used, each request gets the reason, as does Backend.
-func Follow(ctx context.Context, alias, workspace string, o Options) *Chain {
-	f := &follower{chain: newChain(o), alias: alias, workspace: workspace}
-	f.state.Store(&state{})
-	f.chain.current, f.chain.latest = f.current, func() *Backend { return f.state.Load().backend }
-	f.look(ctx, true)
-	if o.Client != nil || o.Shared {
-		go f.watch()
+func newFollower(life context.Context, o Options) *follower { return &follower{options: o, life: life} }
+
+// publish replaces the binding.
+func (f *follower) publish(login *Login, err error) {
+	b := &binding{follower: f, login: login, err: err}
+	b.life, b.end = context.WithCancel(f.life)
+	if old := f.binding.Swap(b); old != nil {
+		old.end()
 	}
-	return f.chain
 }
 
-func (f *follower) current() (*Backend, error) {
-	s := f.state.Load()
-	if time.Since(s.checked) > requestInterval {
-		s = f.look(f.chain.life, true)
+// fix stays with one login for good.
+func (f *follower) fix(login *Login) { f.publish(login, nil) }
+
+// follow starts with the stored login, and keeps looking for a later one.
+func (f *follower) follow(ctx context.Context, alias, workspace string) {
+	f.alias, f.workspace = alias, workspace
+	f.publish(nil, profiles.ErrNotFound)
+	f.checked.Store(new(time.Time))
+	if f.look(ctx, true); !f.options.serving() {
+		return
 	}
-	if s.err != nil {
-		return nil, s.err
-	}
-	return s.backend, nil
+	go func() {
+		for {
+			select {
+			case <-time.After(idleInterval):
+				f.look(f.life, false)
+			case <-f.life.Done():
+				return
+			}
+		}
+	}()
 }
 
-func (f *follower) watch() {
-	ticker := time.NewTicker(idleInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			f.look(f.chain.life, false)
-		case <-f.chain.life.Done():
-			return
+func (f *follower) last() *binding { return f.binding.Load() }
+
+func (f *follower) isFresh() bool {
+	checked := f.checked.Load()
+	return checked == nil || time.Since(*checked) <= requestInterval
+}
+
+func (f *follower) current() *binding {
+	if !f.isFresh() {
+		f.look(f.life, true)
+	}
+	return f.last()
+}
+
+var errClosed = errors.New("kontexted-mcp is shutting down")
+
+// bind returns the binding for one request, which must then be served if there is no error.
+func (f *follower) bind() (*binding, error) {
+	for b := f.current(); ; b = f.last() {
+		if b.err != nil || b.login.enter() {
+			return b, b.err
+		}
+		if b == f.last() { // else a later login has just retired this one
+			return b, errClosed
 		}
 	}
+}
+
+// Valid reports whether requests still go to b.
+func (b *binding) Valid() bool { return b.follower.current() == b }
+
+// serve runs a request that has entered the login.
+func (b *binding) serve(ctx context.Context, req *rpc.Request, peer rpc.Peer) (result json.RawMessage, reads bool, err error) {
+	defer b.login.leave()
+	switch req = req.Bind(b); req.Method {
+	case rpc.CallTool:
+		return b.login.guard.Call(ctx, req, peer)
+	case rpc.Watch, rpc.Listen: // these would never finish
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(b.life, cancel)()
+	}
+	result, err = b.login.guard.Handle(ctx, req, peer)
+	return result, false, err
 }
 
 // look reads the index, and the profile if its login is new. After a failure only
 // a request tries the same login again, since a keyring may prompt each time.
-func (f *follower) look(ctx context.Context, forRequest bool) *state {
+func (f *follower) look(ctx context.Context, forRequest bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	old := f.state.Load()
-	if time.Since(old.checked) <= requestInterval || ctx.Err() != nil && !old.checked.IsZero() {
-		return old
+	if f.stopped || f.isFresh() {
+		return
 	}
-	next := *old
-	entry, err := f.chain.options.Store.Choose(f.alias, f.workspace)
+	defer func() { f.checked.Store(new(time.Now())) }()
+	old := f.last()
+	login := old.login
+	entry, err := f.options.Store.Choose(f.alias, f.workspace)
+	// Only a logout or a later login ends this one. While the index merely cannot be read
+	// it is kept, as it may hold the only live token.
+	over := errors.Is(err, profiles.ErrNotFound)
 	switch {
 	case err != nil:
-		next.err, next.login = err, ""
-	case old.backend != nil && entry.Login == old.backend.Profile.Login:
-		// Even if the index was unreadable meanwhile: this backend may hold the only live token.
-		next.err, next.login = nil, entry.Login
-	case entry.Login != old.login || old.err != nil && forRequest:
-		next.login = entry.Login
-		var b *Backend
-		if b, next.err = f.load(ctx, entry.Alias, old.backend); next.err == nil {
-			next.backend, f.alias = b, entry.Alias
+		if f.loginID = ""; f.options.Advise != nil {
+			err = f.options.Advise(err)
 		}
-	}
-	next.checked = time.Now()
-	f.state.Store(&next)
-
-	if c := f.chain; !old.checked.IsZero() && (next.backend != old.backend || (next.err == nil) != (old.err == nil)) {
-		c.options.Log.Debug("the profile has changed", "error", next.err)
-		c.bridge.Reset()
-		c.guard.Recheck(c.life)
-		if old.backend != nil && next.backend != old.backend {
-			c.closing.Go(old.backend.close)
+	case login != nil && entry.Login == login.Profile.Login && !login.isRetired():
+		f.loginID = entry.Login
+	case entry.Login != f.loginID || forRequest:
+		var later *Login
+		if later, err = f.load(ctx, entry.Alias, login); err == nil {
+			login, f.alias = later, entry.Alias
 		}
+		f.loginID, over = entry.Login, true
+	default:
+		return
 	}
-	return &next
+	if login != old.login || fmt.Sprint(err) != fmt.Sprint(old.err) {
+		f.publish(login, err)
+	}
+	if over && old.login != nil && !old.login.isRetired() {
+		f.options.Log.Debug("the profile has changed", "error", err)
+		f.retire(old.login)
+	}
 }
 
-func (f *follower) load(ctx context.Context, alias string, before *Backend) (*Backend, error) {
-	o := f.chain.options
-	p, err := o.Store.Load(ctx, alias)
+func (f *follower) load(ctx context.Context, alias string, before *Login) (*Login, error) {
+	p, err := f.options.Store.Load(ctx, alias)
 	if err != nil {
 		return nil, err
 	}
-	if before != nil && !samePlace(before.Profile, p) {
+	if before != nil && NeedsRestart(before.Profile, p) {
 		return nil, fmt.Errorf("profile %q now means another server or workspace than when this proxy started; restart the assistant to use it", alias)
 	}
-	if before == nil && p.Kind == profiles.KindMCP {
-		f.chain.memory.Load(o.memoryFile(alias), p.ServerURL)
-	}
-	return f.chain.newBackend(p, o.Store)
+	return openLogin(p, f.options, true)
 }
 
-// samePlace reports whether two logins lead an assistant to the same content.
-func samePlace(a, b *profiles.Profile) bool {
-	return a.Kind == b.Kind && a.ServerURL == b.ServerURL && maps.Equal(Rules(a).Pins, Rules(b).Pins) && maps.Equal(a.Settings, b.Settings)
+// NeedsRestart reports whether two logins lead to different content. A running proxy
+// does not take up such a change, since its assistant would mix the two.
+func NeedsRestart(before, after *profiles.Profile) bool {
+	return before.Kind != after.Kind || before.ServerURL != after.ServerURL ||
+		!maps.Equal(Rules(before).Pins, Rules(after).Pins) || !maps.Equal(before.Settings, after.Settings)
 }
+
+// retire closes a login once its requests are over, or the proxy is. The caller holds f.mu.
+func (f *follower) retire(login *Login) {
+	login.retire()
+	f.closing.Go(func() {
+		select {
+		case <-login.drained:
+		case <-f.life.Done():
+		}
+		login.close()
+	})
+}
+
+// stop retires the login, and takes up no other.
+func (f *follower) stop() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.stopped = true
+	if login := f.last().login; login != nil && !login.isRetired() {
+		f.retire(login)
+	}
+}
+
+// close waits until the logins are closed. It follows stop, and the end of f.life.
+func (f *follower) close() { f.closing.Wait() }

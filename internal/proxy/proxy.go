@@ -1,5 +1,6 @@
-// Package proxy turns a profile into a handler: guard, era, source. Assistants,
-// login, tools, call and doctor all go this one way.
+// Package proxy turns a profile into a handler. It binds each request to one login,
+// and follows later logins and logouts. Assistants, login, tools, call and doctor all
+// go this one way.
 package proxy
 
 import (
@@ -7,22 +8,21 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/audit"
+	"github.com/kontexted/kontexted-mcp/internal/conversation"
 	"github.com/kontexted/kontexted-mcp/internal/era"
-	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
-	"github.com/kontexted/kontexted-mcp/internal/recall"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
-// Options are what a chain needs besides its profile.
+// Options are what a proxy needs besides its profile.
 type Options struct {
-	Store   *profiles.Store
+	Store   *profiles.Store // nil if there is no home folder, and so nothing can be cached
 	Kinds   []*source.Kind
 	Version string
 	Log     *slog.Logger
@@ -31,69 +31,75 @@ type Options struct {
 	Write       *bool
 	AuditLog    string
 	Interactive bool
+	ResultLimit int
 
 	// Prompt serves an interactive sign-in. If it is nil there is never one.
 	Prompt *oauth.Prompt
-	// Client is the one assistant that the chain serves, if it listens for news.
+	// Advise, if set, may give better advice to the error of a profile that is not there.
+	Advise func(error) error
+	// Client is the one assistant that the proxy serves, over stdio.
 	Client rpc.Peer
-	// Shared means that the chain serves many callers, over HTTP.
+	// Shared means that the proxy serves many callers, over HTTP.
 	Shared bool
 }
 
-// A Chain is a profile, ready to be asked.
-type Chain struct {
-	options Options
-	memory  recall.Memory
-	guard   *guard.Guard
-	bridge  *era.Bridge
-	life    context.Context
-	end     context.CancelFunc
-	closing sync.WaitGroup          // backends that a new login replaced
-	warned  atomic.Pointer[Backend] // the last one whose need of a login was logged
+func (o Options) serving() bool { return o.Client != nil || o.Shared }
 
-	current func() (*Backend, error) // the one that may be used now
-	latest  func() *Backend          // the last one opened, even after a logout
+// A Proxy is a profile, ready to be asked.
+type Proxy struct {
+	// Handle serves assistants.
+	Handle rpc.Handler
+
+	options      Options
+	logins       *follower
+	conversation *conversation.Conversation // with Options.Client
+	end          context.CancelFunc
+	warned       atomic.Pointer[Login] // the last one whose need of a sign-in was logged
 }
 
-func newChain(o Options) *Chain {
-	c := &Chain{options: o}
-	c.life, c.end = context.WithCancel(oauth.Quietly(context.Background()))
-	c.bridge = era.New(era.Options{
-		Memory: &c.memory, Log: o.Log, Version: o.Version, Client: o.Client, Shared: o.Shared, Background: c.life,
-		Open: func() (rpc.Conn, error) {
-			b, err := c.current()
-			if err != nil {
-				return nil, err
-			}
-			return b.open(), nil
-		},
-		Hopeless:     NeedsLogin,
-		ToolsChanged: func() { c.guard.Invalidate() },
-		Missed:       func() { c.guard.Recheck(c.life) },
-	})
-	c.guard = guard.New(guard.Options{
-		Next: c.bridge.Handle, Memory: &c.memory, Log: o.Log, Announce: c.bridge.Announce, Record: c.record,
-		Rules: func() (*guard.Rules, error) {
-			b, err := c.current()
-			if err != nil {
-				return nil, err
-			}
-			return b.Rules, nil
-		},
-	})
-	return c
+// Chain is the former name of Proxy.
+type Chain = Proxy
+
+func newProxy(o Options) *Proxy {
+	// What runs in the background must never open a browser.
+	life, end := context.WithCancel(oauth.Quietly(context.Background()))
+	p := &Proxy{options: o, logins: newFollower(life, o), end: end}
+	if p.Handle = conversation.Stateless(life, p.route); o.Client != nil {
+		p.conversation = conversation.New(life, p.route, o.Client)
+		p.Handle = p.conversation.Handle
+	}
+	return p
 }
 
-// Open returns the chain of a profile that is not stored, or not yet.
-func Open(p *profiles.Profile, o Options) (*Chain, error) {
-	c := newChain(o)
-	b, err := c.newBackend(p, nil)
+// Open returns the proxy of a profile that is not stored, or not yet. It contacts
+// nobody, and keeps nothing of the profile's on disk.
+func Open(profile *profiles.Profile, o Options) (*Proxy, error) {
+	login, err := openLogin(profile, o, false)
 	if err != nil {
-		c.end()
 		return nil, err
 	}
-	c.current, c.latest = func() (*Backend, error) { return b, nil }, func() *Backend { return b }
-	return c, nil
+	p := newProxy(o)
+	p.logins.fix(login)
+	return p, nil
+}
+
+// Follow returns the proxy of a stored profile, chosen by alias or else by
+// workspace. It takes up a new login and stops at a logout. While the profile
+// cannot be used, each request gets the reason, as does Login.
+func Follow(ctx context.Context, alias, workspace string, o Options) *Proxy {
+	p := newProxy(o)
+	p.logins.follow(ctx, alias, workspace)
+	return p
+}
+
+// Close ends the session, and waits until a refresh that has begun is saved.
+func (p *Proxy) Close() {
+	p.logins.stop()
+	if p.conversation != nil {
+		p.conversation.Close()
+	}
+	p.end()
+	p.logins.close()
 }
 
 // NeedsLogin reports whether only a login can mend err.
@@ -101,75 +107,77 @@ func NeedsLogin(err error) bool {
 	return errors.As(err, new(*oauth.LoginError)) || errors.Is(err, profiles.ErrNotFound)
 }
 
-// Handle is the chain as an rpc.Handler.
-func (c *Chain) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
-	began := time.Now()
-	result, err := c.guard.Handle(ctx, req, peer)
-	if log := c.options.Log; log.Enabled(ctx, slog.LevelDebug) {
-		attrs := []any{"method", req.Method, "id", req.ID.Raw(), "took", time.Since(began), "bytes", len(result)}
-		if req.Method == rpc.CallTool {
-			attrs = append(attrs, "tool", req.Params.Text("name"))
+// maxJudgements bounds how often one request is judged, while the facts keep changing.
+const maxJudgements = 5
+
+// route serves a request under the current login. If that or its tools change before
+// the request is sent, it is judged again from the start.
+func (p *Proxy) route(ctx context.Context, req *rpc.Request, peer rpc.Peer) (result json.RawMessage, err error) {
+	if req.Method == rpc.Watch {
+		return nil, p.watch(ctx, req, peer)
+	}
+	call := audit.Call{Params: req.Params, Began: time.Now()}
+	var login *Login
+	for judgements, resent := 1, false; ; judgements++ {
+		var b *binding
+		if b, err = p.logins.bind(); err == nil {
+			result, call.Reads, err = b.serve(ctx, req, peer)
+		} else if result = nil; req.Method == rpc.Ping && req.IsCall() {
+			result, err = era.Pong(req), nil
 		}
-		log.Debug("request", append(attrs, "error", err)...)
-	}
-	if refused, ok := errors.AsType[*oauth.LoginError](err); ok {
-		c.memory.SetChallenge(rpc.Marshal(refused.Challenge))
-	}
-	if serving := c.options.Client != nil || c.options.Shared; err != nil && serving && NeedsLogin(err) {
-		// Once for each login: an assistant that never reads stderr would let the pipe fill up, and block us.
-		if b := c.latest(); c.warned.Swap(b) != b {
-			c.options.Log.Warn(err.Error())
+		login = b.login
+		// If it was the server that turned the request away, it gets it once more at most.
+		turnedAway := errors.Is(err, rpc.ErrSessionLost) || rpc.IsProtocolError(err)
+		if !errors.Is(err, rpc.ErrStale) || judgements == maxJudgements || turnedAway && resent {
+			break
 		}
+		resent = resent || turnedAway
 	}
+	call.Result, call.Err = result, err
+	p.report(ctx, req, login, call)
 	return result, err
 }
 
-// Backend returns what the chain now stands on, or why there is nothing.
-func (c *Chain) Backend() (*Backend, error) { return c.current() }
-
-// ErrNoEndpoint matches the error of an address at which something answers, but
-// not in MCP.
-var ErrNoEndpoint = errors.New("not an MCP endpoint")
-
-// Review returns what the guard makes of each of the source's tools.
-func (c *Chain) Review(ctx context.Context) ([]guard.Verdict, error) {
-	verdicts, err := c.guard.Review(ctx)
-	if err != nil && c.Handshake().Result == nil && !errors.Is(err, rpc.ErrUnavailable) && ctx.Err() == nil {
-		err = rpc.Mark(err, ErrNoEndpoint)
-	}
-	return verdicts, err
-}
-
-// Handshake returns the source's last answer to initialize or server/discover.
-func (c *Chain) Handshake() recall.Handshake { return c.memory.Handshake() }
-
-// Call runs one tool.
-func (c *Chain) Call(ctx context.Context, tool string, arguments rpc.Object) (json.RawMessage, error) {
-	params := rpc.Object{}.With("name", rpc.Quote(tool)).With("arguments", arguments.JSON())
-	return c.Handle(ctx, rpc.NewCall(rpc.CallTool, params), rpc.Nobody)
-}
-
-func (c *Chain) record(call guard.Call) {
-	if b := c.latest(); b != nil && b.audit != "" {
-		if err := b.audit.Record(b.Profile.Alias, call); err != nil {
-			c.options.Log.Warn(err.Error())
+// watch serves rpc.Watch under one login after another, until ctx ends.
+func (p *Proxy) watch(ctx context.Context, req *rpc.Request, peer rpc.Peer) error {
+	for {
+		b := p.logins.last()
+		if b.err == nil && b.login.enter() {
+			_, _, _ = b.serve(ctx, req, peer) // it ends only with the login
+		}
+		select {
+		case <-b.life.Done():
+			peer.Notify(rpc.ToolsListed, nil)
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 	}
 }
 
-// Close ends the session, and waits until a refresh that has begun is saved.
-func (c *Chain) Close() {
-	// Ending the session is not worth a refresh, which the assistant may kill us in the middle of.
-	if b := c.latest(); b != nil && b.Credentials != nil {
-		b.Credentials.StopRenewing()
+// report logs and audits a request that is over. The login is nil if there never was one.
+func (p *Proxy) report(ctx context.Context, req *rpc.Request, login *Login, call audit.Call) {
+	log := p.options.Log
+	if log.Enabled(ctx, slog.LevelDebug) {
+		attrs := []any{"method", req.Method, "id", req.ID.Raw(), "took", time.Since(call.Began), "bytes", len(call.Result)}
+		if req.Method == rpc.CallTool {
+			attrs = append(attrs, "tool", req.Params.Text("name"))
+		}
+		log.Debug("request", append(attrs, "error", call.Err)...)
 	}
-	c.bridge.Close()
-	c.end()
-	if b := c.latest(); b != nil {
-		b.close()
+	if login == nil {
+		return
 	}
-	c.closing.Wait()
+	if req.Method == rpc.CallTool && login.audit != "" {
+		if err := login.audit.Record(login.Profile.Alias, call); err != nil {
+			log.Warn(err.Error())
+		}
+	}
+	if refused, ok := errors.AsType[*oauth.LoginError](call.Err); ok {
+		login.cache.Challenge().Set(rpc.Marshal(refused.Challenge))
+	}
+	if call.Err != nil && p.options.serving() && NeedsLogin(call.Err) && p.warned.Swap(login) != login {
+		log.Warn(call.Err.Error())
+	}
 }
-
-// Opened reports whether the profile could be used at some time.
-func (c *Chain) Opened() bool { return c.latest() != nil }

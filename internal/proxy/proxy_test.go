@@ -110,9 +110,11 @@ func TestAnUnsavedTokenOutlastsAStoreThatCannotBeRead(t *testing.T) {
 	client := u.Connect("--alias", "alpha")
 	dir := filepath.Join(u.Home, ".kontexted", "mcp")
 	files, _ := filepath.Glob(filepath.Join(dir, "profiles", "*.json"))
-	if err := os.MkdirAll(filepath.Join(files[0]+"~", "in the way"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	server.OnRefresh(func() {
+		if err := os.MkdirAll(filepath.Join(files[0]+"~", "in the way"), 0o700); err != nil {
+			t.Error(err)
+		}
+	})
 	server.RevokeAccessTokens()
 	client.MustCall("getNoteById", welcome)
 	client.AwaitStderr("could not save the new token")

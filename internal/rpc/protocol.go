@@ -21,6 +21,23 @@ const (
 	Cancelled    = "notifications/cancelled"
 	Acknowledged = "notifications/subscriptions/acknowledged"
 	ToolsChanged = "notifications/tools/list_changed"
+
+	SetLevel    = "logging/setLevel"
+	Subscribe   = "resources/subscribe"
+	Unsubscribe = "resources/unsubscribe"
+)
+
+// Methods of our own, which pass between stages and never leave the process.
+const (
+	// Watch is a request that lasts as long as its context. Its peer gets whatever the
+	// source sends unasked, across outages and sessions.
+	Watch = "kontexted-mcp/watch"
+	// ToolsOutdated is a notification that the tools may have changed, although the
+	// source has not said so: it was out of touch, say.
+	ToolsOutdated = "kontexted-mcp/tools_outdated"
+	// ToolsListed is a notification that calls are now judged by another list of tools,
+	// which may not be the one that the assistant has.
+	ToolsListed = "kontexted-mcp/tools_listed"
 )
 
 // The newest revision of each era. Legacy revisions open with a handshake; in
@@ -56,6 +73,32 @@ const (
 	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
 )
 
+// WithoutMeta returns o less the given keys of its _meta.
+func WithoutMeta(o Object, keys ...string) Object {
+	if meta := o.Object("_meta").Without(keys...); len(meta) > 0 {
+		return o.With("_meta", meta.JSON())
+	}
+	return o.Without("_meta")
+}
+
+// WithoutTasks returns a client's or a server's capabilities less tasks, which differ
+// too much between the eras to be translated.
+func WithoutTasks(capabilities Object) Object {
+	if capabilities.Has("extensions") {
+		capabilities = capabilities.With("extensions", capabilities.Object("extensions").Without("io.modelcontextprotocol/tasks").JSON())
+	}
+	return capabilities.Without("tasks")
+}
+
+// InputCapabilities gives, for each request that a server may send, the capability
+// that a client must have for it.
+var InputCapabilities = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+
+// TakesInputRequests reports whether a client's capabilities include one of those.
+func TakesInputRequests(capabilities Object) bool {
+	return capabilities.Has("elicitation") || capabilities.Has("sampling") || capabilities.Has("roots")
+}
+
 // Error codes of the modern era.
 const (
 	CodeHeaderMismatch     = -32020
@@ -90,6 +133,9 @@ func CheckMeta(meta Object) error {
 	}
 	return nil
 }
+
+// ErrUnknownState refuses a modern request that goes on with a call which is not open.
+var ErrUnknownState = Errorf(jsonrpc.CodeInvalidParams, "the requestState is unknown, already used or expired; nothing was sent")
 
 // Complete is the resultType of an ordinary modern result.
 var Complete = Quote("complete")

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
@@ -16,6 +17,14 @@ type Request struct {
 
 	// Client is the clientInfo.name of whoever asks, or "" if that is unknown.
 	Client string
+	// Conversation is nil for a caller of the stateless HTTP endpoint.
+	Conversation *Conversation
+
+	// Patience is how long a handshake or a tools/list waits for the server before it
+	// is answered from the cache. With 0 it never is.
+	Patience time.Duration
+	// Recent lets a tools/list be answered with the list that calls are judged by.
+	Recent bool
 
 	// The guard sets these on a tool call that it lets through.
 	ReadOnly bool        // the tool only reads, so sending the call twice is harmless

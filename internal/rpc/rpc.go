@@ -43,6 +43,14 @@ func (nobody) Call(_ context.Context, method string, _ json.RawMessage) (json.Ra
 	return nil, Errorf(jsonrpc.CodeMethodNotFound, "no client is there to answer %s", method)
 }
 
+// Recover turns a panic into *err. Each goroutine that handles what a server sent
+// defers it, so that one fault cannot take the other requests with it.
+func Recover(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("internal error in kontexted-mcp: %v", p)
+	}
+}
+
 // Errorf returns an error that reaches the client with the given code.
 func Errorf(code int64, format string, args ...any) *jsonrpc.Error {
 	return &jsonrpc.Error{Code: code, Message: fmt.Sprintf(format, args...)}

@@ -1,4 +1,4 @@
-package catalog
+package guard
 
 import (
 	"bytes"
@@ -24,8 +24,8 @@ type mirror struct {
 	path   []string
 }
 
-// Headers returns the Mcp-Param-* headers for a call with these arguments.
-func (t *Tool) Headers(arguments rpc.Object) http.Header {
+// headers returns the Mcp-Param-* headers for a call with these arguments.
+func (t *Tool) headers(arguments rpc.Object) http.Header {
 	if len(t.mirrors) == 0 {
 		return nil
 	}
@@ -38,9 +38,9 @@ func (t *Tool) Headers(arguments rpc.Object) http.Header {
 	return header
 }
 
-// CheckHeaders compares the Mcp-Param-* headers of a caller with its arguments,
+// checkHeaders compares the Mcp-Param-* headers of a caller with its arguments,
 // apart from the pinned ones, whose schemas the caller never saw.
-func (t *Tool) CheckHeaders(header http.Header, arguments rpc.Object, pins map[string]string) error {
+func (t *Tool) checkHeaders(header http.Header, arguments rpc.Object, pins map[string]string) error {
 	for _, m := range t.mirrors {
 		if _, pinned := pins[m.path[0]]; pinned {
 			continue

@@ -1,0 +1,73 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/kontexted/kontexted-mcp/internal/oauth"
+	"github.com/kontexted/kontexted-mcp/internal/servercache"
+	"github.com/kontexted/kontexted-mcp/profiles"
+)
+
+// files are the paths of what a proxy keeps under a profile's alias.
+type files struct {
+	server string // the last handshake and tool list
+	notes  string // the copy of the workspace
+	undo   string // not among the caches, since it cannot be made again
+}
+
+func (f files) all() []string { return []string{f.server, f.notes, f.undo} }
+
+// filesOf starts each name with a digest, since a file system may ignore letter case
+// or reserve a name such as "aux".
+func (o Options) filesOf(alias string) files {
+	dir, name := o.Store.Dir(), fmt.Sprintf("%.4x.%s", sha256.Sum256([]byte(alias)), alias)
+	return files{
+		server: filepath.Join(dir, "cache", "servers", name+".json"),
+		notes:  filepath.Join(dir, "cache", "notes", name+".d"), // Windows drops a dot at the end of a name
+		undo:   filepath.Join(dir, "undo", name+".d"),
+	}
+}
+
+// Remember keeps the handshake and the tools that p has seen for the proxies of profile.
+func (p *Proxy) Remember(profile *profiles.Profile) error {
+	return p.logins.last().login.cache.SaveAs(p.options.filesOf(profile.Alias).server, profile.ServerURL)
+}
+
+// Challenge returns the demand for a sign-in that p's proxy last met, if it met one.
+func (o Options) Challenge(p *profiles.Profile) (challenge oauth.Challenge, met bool) {
+	err := json.Unmarshal(servercache.Open(o.filesOf(p.Alias).server, p.ServerURL).Challenge().Get(), &challenge)
+	return challenge, err == nil
+}
+
+// Forget removes what was kept for a profile. Only the alias is known of one that
+// could not be read.
+func (o Options) Forget(alias string, p *profiles.Profile) (err error) {
+	for _, path := range o.filesOf(alias).all() {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	if p == nil {
+		return err
+	}
+	if kind, config, _ := o.kindOf(p); kind != nil && kind.Forget != nil {
+		err = errors.Join(err, kind.Forget(config))
+	}
+	return err
+}
+
+// Rename moves what was kept for a profile to its new alias, which no other profile has.
+func (o Options) Rename(before, after string) error {
+	failure := o.Forget(after, nil)
+	to := o.filesOf(after).all()
+	for i, from := range o.filesOf(before).all() {
+		if err := os.Rename(from, to[i]); !errors.Is(err, fs.ErrNotExist) {
+			failure = errors.Join(failure, err)
+		}
+	}
+	return failure
+}
