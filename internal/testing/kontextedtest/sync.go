@@ -16,6 +16,7 @@ const (
 	PushRoute   = "/api/sync/push"
 	TreeRoute   = "/api/skill/workspace-tree"
 	NoteRoute   = "/api/skill/note-by-id"
+	CreateRoute = "/api/skill/create-note"
 	UpdateRoute = "/api/skill/update-note-content"
 )
 
@@ -46,6 +47,7 @@ func (s *Server) addSyncRoutes() {
 		"POST " + PushRoute:   (*workspace).push,
 		"POST " + TreeRoute:   skill((*workspace).tree, ""),
 		"POST " + NoteRoute:   skill((*workspace).read, ""),
+		"POST " + CreateRoute: skill((*workspace).createUnique, "note"),
 		"POST " + UpdateRoute: skill((*workspace).update, "note"),
 	} {
 		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -100,6 +102,9 @@ func (s *Server) serveRoute(r *http.Request, serve route, args arguments) (int, 
 }
 
 func refuse(why refusal) (int, any) {
+	if strings.Contains(string(why), "already exists") {
+		return http.StatusConflict, object{"error": why}
+	}
 	if strings.HasSuffix(string(why), "not found") {
 		return http.StatusNotFound, object{"error": why}
 	}
@@ -118,6 +123,18 @@ func skill(run func(*workspace, arguments) (outcome, refusal), key string) route
 			return http.StatusOK, done.data
 		}
 	}
+}
+
+func (w *workspace) createUnique(args arguments) (outcome, refusal) {
+	name := args.text("name")
+	parent, _ := w.parent(args.text("folderPublicId"))
+	switch {
+	case !validName.MatchString(name):
+		return outcome{}, "Note" + nameRule
+	case slices.ContainsFunc(w.live(), func(n *note) bool { return n.folder == parent && n.name == name }):
+		return outcome{}, "A note with this name already exists"
+	}
+	return w.createNote(args)
 }
 
 func (w *workspace) status(arguments) (int, any) {

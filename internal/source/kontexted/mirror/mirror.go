@@ -42,7 +42,8 @@ type Mirror struct {
 	life    context.Context
 	end     context.CancelFunc
 	running sync.WaitGroup
-	// Of the pull under way, for progress.
+	pulling atomic.Bool
+	// The notes of a full pull under way, for progress.
 	expected, received atomic.Int64
 
 	mu     sync.Mutex
@@ -85,11 +86,17 @@ type Outage struct {
 // Read is Sync, except that when the server cannot be reached it returns the copy
 // and an Outage. It never does so once the server has refused us.
 func (m *Mirror) Read(ctx context.Context, progress func(string)) (*Snapshot, *Outage, error) {
-	r := m.enqueue()
-	slow := rpc.Mark(fmt.Errorf("the server has not answered in %s", m.Patience), syncapi.ErrUnreachable)
-	patient, cancel := context.WithTimeoutCause(ctx, m.Patience, slow)
-	defer cancel()
-	snapshot, err := m.wait(patient, r, progress)
+	r, began := m.enqueue(), time.Now()
+	waitUpTo := func(limit time.Duration) (*Snapshot, error) {
+		slow := rpc.Mark(fmt.Errorf("the server has not answered in %s", limit), syncapi.ErrUnreachable)
+		patient, cancel := context.WithDeadlineCause(ctx, began.Add(limit), slow)
+		defer cancel()
+		return m.wait(patient, r, progress)
+	}
+	snapshot, err := waitUpTo(m.Patience)
+	if errors.Is(err, syncapi.ErrUnreachable) && m.pulling.Load() {
+		snapshot, err = waitUpTo(5 * m.Patience) // the server is there, with much to send
+	}
 	if !errors.Is(err, syncapi.ErrUnreachable) {
 		return snapshot, nil, err
 	}

@@ -47,6 +47,8 @@ func (m *Mirror) catchUp(ctx context.Context, stored *manifest, s *state) (*Snap
 		return nil, hint.With(syncapi.ErrTooLarge, splitAdvice)
 	}
 
+	m.pulling.Store(true)
+	defer m.pulling.Store(false)
 	var c *changes
 	if stored != nil {
 		if c, err = m.pull(ctx, stored.Snapshot, s.Since, status); err == nil && c.drifted && time.Since(s.Rebuilt).Abs() > rebuildPause {

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -112,7 +113,9 @@ func (s *Snapshot) Note(id string) *Note {
 
 // NotesAt returns the notes with exactly that path.
 func (s *Snapshot) NotesAt(path string) []*Note {
-	return slices.DeleteFunc(slices.Clone(s.Notes), func(n *Note) bool { return n.Path != path })
+	from := sort.Search(len(s.Notes), func(i int) bool { return s.Notes[i].Path >= path })
+	to := sort.Search(len(s.Notes), func(i int) bool { return s.Notes[i].Path > path })
+	return s.Notes[from:to:to]
 }
 
 // Folder returns the folder with that id, or nil.

@@ -78,7 +78,12 @@ func (c *Client) stream(ctx context.Context, req request, read func(io.Reader) e
 	if err != nil {
 		return err
 	}
-	resp, err := (&http.Client{Transport: c.Transport, CheckRedirect: network.SameOrigin}).Do(httpReq)
+	client := &http.Client{Transport: c.Transport, CheckRedirect: network.SameOrigin}
+	if req.writes {
+		httpReq = retry.WithoutReplay(httpReq)
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	resp, err := client.Do(httpReq)
 	sent := connected() && !retry.IsUnsent(err)
 	if err != nil {
 		err = c.transportError(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"time"
 
@@ -29,9 +30,27 @@ func (f Fields) change(kind string) map[string]any {
 	return map[string]any{"type": kind, "folderPath": f.Folder, "name": f.Name, "title": f.Title, "content": f.Content}
 }
 
-// Create adds a note, even at a path that is taken, and returns its id.
+// Create adds a note and its folders, even at a path that is taken, and returns its id.
 func (c *Client) Create(ctx context.Context, fields Fields) (id string, err error) {
 	return c.push(ctx, "creating the note", fields.change("create"))
+}
+
+// CreateIn adds a note to the folder with that id, or with "" to the root, and
+// returns the note's id. It refuses a name that is taken, and ignores fields.Folder.
+// The server does not check that the folder is in the workspace.
+func (c *Client) CreateIn(ctx context.Context, folderID string, fields Fields) (id string, err error) {
+	body := map[string]any{"name": fields.Name, "title": fields.Title, "content": fields.Content}
+	if folderID != "" {
+		body["folderPublicId"] = folderID
+	}
+	var answer struct {
+		Note Note `json:"note"`
+	}
+	err = c.call(ctx, request{what: "creating the note", route: "skill/create-note", body: body, writes: true, timeout: callTimeout}, &answer)
+	if rest.Status(err) == http.StatusConflict {
+		return "", ErrConflict
+	}
+	return answer.Note.ID, err
 }
 
 // Update replaces a note, or returns ErrConflict if it was changed after expected.

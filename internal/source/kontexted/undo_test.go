@@ -1,0 +1,107 @@
+package kontexted_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
+)
+
+func TestUndoGoesBackThroughEveryKindOfChange(t *testing.T) {
+	s := newScene(t, "--write")
+	first := field(s.ok("writeNote", args{"note": "drafts/plan", "content": "# Plan\n\none\n"}), "id")
+	s.ok("editNote", replace(first, "one", "two"))
+	s.ok("updateNoteContent", args{"notePublicId": first, "content": "\ufeffthree"})
+	s.ok("moveNote", args{"note": first, "to": "guides/final", "title": "Final"})
+	s.ok("deleteNote", args{"note": first})
+	want.Equal(t, "the deleted note", s.web.Note(first), kontextedtest.Note{})
+
+	s.user.Login(s.server, "--write")
+	s.restart()
+	s.web.MoveFolder("alphaguides", "", "manuals")
+	second := field(s.ok("undoNote", args{"note": "guides/final"}, "new id", "path: manuals/final", "title: Final"), "id")
+	s.wantContent(second, "three")
+	s.ok("undoNote", args{"note": second}, "path: drafts/plan", "title: Plan")
+	s.ok("undoNote", args{"note": "drafts/plan"})
+	s.wantContent(second, "# Plan\n\ntwo\n")
+	s.user.MustRun("call", "--alias", "alpha", "undoNote", "note=drafts/plan")
+	s.wantContent(second, "# Plan\n\none\n")
+	s.ok("undoNote", args{"note": "drafts/plan"}, "deleted")
+	want.Equal(t, "notes", len(s.web.Notes()), 3)
+	s.refuses("undoNote", args{"note": "drafts/plan"}, "no note")
+	s.refuses("undoNote", args{"note": "roadmap"}, "nothing to undo")
+}
+
+func TestUndoNeverLosesSomeoneElsesWork(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("plan", "a")
+	note := args{"note": id}
+	s.ok("editNote", replace(id, "a", "b"))
+	s.web.Save(id, "b, theirs")
+	s.refuses("undoNote", note, "someone else has changed")
+	s.ok("editNote", replace(id, "b", "c"))
+	s.ok("undoNote", note)
+	s.refuses("undoNote", note, "someone else has changed")
+
+	s.ok("editNote", replace(id, "b", "d"))
+	s.justBefore(kontextedtest.PushRoute, func() { s.web.Save(id, "at the last moment") })
+	s.fails("undoNote", note, "someone else has changed")
+	s.wantContent(id, "at the last moment")
+
+	s.ok("editNote", replace(id, "last", "first"))
+	s.web.Delete(id)
+	s.refuses("undoNote", note, "someone else has deleted")
+}
+
+func TestUndoNeedsItsPath(t *testing.T) {
+	s := newScene(t, "--write")
+	s.ok("deleteNote", args{"note": "guides/setup"})
+	s.ok("moveNote", args{"note": "roadmap", "to": "plan"})
+	s.web.Add("guides/setup", "theirs")
+	other := s.web.Add("roadmap", "theirs")
+	s.refuses("undoNote", args{"note": "guides/setup"}, "another note has the path")
+	s.refuses("undoNote", args{"note": "plan"}, "another note has the path")
+
+	s.web.DeleteFolder("alphaguides")
+	s.web.Delete(other)
+	s.ok("undoNote", args{"note": "alphasetup"}, "path: guides/setup")
+	s.ok("undoNote", args{"note": "roadmap"}, "Moved back from plan")
+}
+
+func TestARepeatedUndoDoesNotGoBackTwice(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("plan", "a")
+	s.ok("editNote", replace(id, "a", "b"))
+	s.ok("editNote", replace(id, "b", "c"))
+	s.once(kontextedtest.PushRoute, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
+		next(httptest.NewRecorder())
+		s.server.InterceptSync(func(w http.ResponseWriter, _ *http.Request, _ func(http.ResponseWriter)) {
+			w.WriteHeader(http.StatusGatewayTimeout)
+		})
+		w.WriteHeader(http.StatusGatewayTimeout)
+	})
+	s.fails("undoNote", args{"note": id}, "was lost")
+	s.server.InterceptSync(nil)
+	s.ok("undoNote", args{"note": id}, "already undone")
+	s.wantContent(id, "b")
+	s.ok("undoNote", args{"note": id})
+	s.wantContent(id, "a")
+}
+
+func TestTheFilesFollowTheProfile(t *testing.T) {
+	s := newScene(t, "--write")
+	s.ok("searchNotes", args{"query": "frost"})
+	s.ok("editNote", replace("roadmap", "frost warnings", "hail warnings"))
+	s.CloseStdin()
+	s.Wait()
+	s.user.MustRun("set", "--alias", "alpha", "--rename", "garden")
+	s.user.MustRun("call", "--alias", "garden", "undoNote", "note=roadmap")
+	s.user.MustRun("call", "--alias", "garden", "deleteNote", "note=welcome")
+	if len(s.filesWith("frost warnings")) == 0 || len(s.filesWith("tells gardeners")) == 0 {
+		t.Error("the copy or the undo history is not on disk")
+	}
+	s.user.MustRun("logout", "--alias", "garden")
+	want.Equal(t, "files with a note's text", append(s.filesWith("frost warnings"), s.filesWith("tells gardeners")...), nil)
+}

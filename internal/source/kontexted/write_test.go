@@ -1,0 +1,208 @@
+package kontexted_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
+)
+
+func TestEdit(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("specs/api", "# API\r\n\r\n## Log\r\n\r\n- one\r\n\r\n## Limits\r\n\r\nthree\r\nretries\x00 ")
+	result := s.ok("editNote", args{"note": "specs/api", "append": "", "section": nil, "edits": []args{{"oldText": "three\nretries", "newText": "five\nquick\nretries"}}}, "- three\n+ five\n+ quick")
+	want.Equal(t, "version", field(result, "version"), s.web.Note(id).Version)
+	s.ok("editNote", args{"note": id, "append": "- two", "section": "Log", "edits": nil})
+	s.ok("editNote", replace(id, "quick\n", ""))
+	const edited = "# API\r\n\r\n## Log\r\n\r\n- one\r\n- two\r\n\r\n## Limits\r\n\r\nfive\r\nretries\x00 "
+	s.wantContent("specs/api", edited)
+
+	s.refuses("editNote", args{"note": id, "edits": []args{{"oldText": "one", "newText": "1"}, {"oldText": "## limits", "newText": ""}}}, "edit 2 of 2", "line 8:\n## Limits")
+	s.refuses("editNote", replace(id, "## ", "# "), "lines 3, 8")
+	s.refuses("editNote", args{"note": id, "edits": []args{{"oldText": "one"}}}, "newText")
+	s.refuses("editNote", args{"note": id, "edits": []args{{"oldText": "one", "newText": nil}}}, "newText")
+	s.refuses("editNote", args{"note": id, "append": "x", "section": "Notes"}, "no section", "Limits")
+	s.refuses("editNote", args{"note": id, "append": "x", "edits": []args{{"oldText": "one", "newText": "1"}}}, "not both")
+	s.refuses("editNote", args{"note": id, "section": "Log", "edits": []args{{"oldText": "one", "newText": "1"}}}, "only with append")
+	s.refuses("editNote", args{"note": id, "content": "x"}, "content")
+	s.ok("editNote", replace(id, "one", "one"), "Nothing changed")
+	s.wantContent("specs/api", edited)
+}
+
+func TestAnEditKeepsATeammatesSave(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("plan", "a\nb\n")
+	s.justBefore(kontextedtest.PushRoute, func() { s.web.Save(id, "a\nb\ntheirs\n") })
+	s.ok("editNote", replace("plan", "b", "B"), "typed in the web editor")
+	s.wantContent(id, "a\nB\ntheirs\n")
+
+	s.justBefore(kontextedtest.PushRoute, func() { s.web.Move(id, "alphaguides", "renamed") })
+	s.ok("editNote", replace("plan", "B", "C"), "path: guides/renamed")
+	s.wantContent("guides/renamed", "a\nC\ntheirs\n")
+
+	s.once(kontextedtest.PushRoute, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
+		held := httptest.NewRecorder()
+		next(held)
+		s.web.Save(id, "all theirs")
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(held.Body.Bytes())
+	})
+	want.Lacks(t, s.ok("editNote", replace(id, "C", "D"), "Someone else has changed"), "version:")
+}
+
+func TestTwentyAppendsFromFiveProcesses(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("log", "# Log\n")
+	// Those of one user take turns; those of others conflict.
+	clients := []*clitest.Client{s.Client, s.user.Connect("--alias", "alpha")}
+	for range 3 {
+		other := clitest.NewUser(t)
+		other.Login(s.server, "--write")
+		clients = append(clients, other.Connect("--alias", "alpha"))
+	}
+	var calls []int
+	for i := range 20 {
+		calls = append(calls, clients[i%5].BeginCall("editNote", args{"note": "log", "append": fmt.Sprintf("- entry %d.", i)}))
+	}
+	for i, call := range calls {
+		if answer := clients[i%5].Answer(call); answer.Failed() {
+			t.Error(answer.Text)
+		}
+		want.Equal(t, fmt.Sprint("copies of entry ", i), strings.Count(s.web.Note(id).Content, fmt.Sprintf("entry %d.", i)), 1)
+	}
+}
+
+func TestAnEditNeverMovesANote(t *testing.T) {
+	s := newScene(t, "--write")
+	inNamesake := s.web.Add("namesake", "old")
+	s.web.Move(inNamesake, s.web.AddFolder("", "guides"), "namesake")
+	foreign := s.web.Add("foreign", "old")
+	s.web.Move(foreign, s.server.Web("beta").AddFolder("", "theirs"), "foreign")
+	for _, id := range []string{inNamesake, foreign, s.web.Add("v1.2/notes", "old"), s.web.Add("Old Name", "old")} {
+		before, folders := s.web.Note(id), s.web.Folders()
+		want.Lacks(t, s.ok("editNote", replace(id, "old", "new")), "Warning")
+		s.wantContent(id, "new")
+		s.ok("undoNote", args{"note": id})
+		before.Version = s.web.Note(id).Version
+		want.Equal(t, "the note", s.web.Note(id), before)
+		want.Equal(t, "the folders", s.web.Folders(), folders)
+	}
+	want.Equal(t, "pushes", s.requests(kontextedtest.PushRoute), 0)
+
+	// That route takes no version, so a save just after our read must be seen by a second one.
+	s.once(kontextedtest.NoteRoute, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
+		next(w)
+		s.web.Save(inNamesake, "old, and theirs")
+	})
+	s.ok("editNote", replace(inNamesake, "old", "new"))
+	s.wantContent(inNamesake, "new, and theirs")
+}
+
+func TestAFolderRenamedDuringAPushIsReported(t *testing.T) {
+	s := newScene(t, "--write")
+	s.justBefore(kontextedtest.PushRoute, func() { s.web.MoveFolder("alphaguides", "", "manuals") })
+	s.ok("editNote", args{"note": "guides/setup", "append": "3. Enjoy."}, "Warning", "moveNote to manuals/setup")
+}
+
+func TestALostAnswer(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("log", "- start\n")
+	lose := func(route string, then func(send func())) {
+		s.once(route, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
+			then(func() { next(httptest.NewRecorder()) })
+			kontextedtest.Cut(w)
+		})
+	}
+	lands := func(send func()) { send() }
+
+	lose(kontextedtest.PushRoute, lands)
+	s.ok("editNote", args{"note": id, "append": "- landed"})
+
+	var late func()
+	lose(kontextedtest.PushRoute, func(send func()) { late = send })
+	s.ok("editNote", args{"note": id, "append": "- late"})
+	s.server.InterceptSync(nil)
+	late()
+	s.wantContent(id, "- start\n- landed\n- late\n")
+
+	lose(kontextedtest.PushRoute, func(send func()) {
+		send()
+		s.web.Save(id, s.web.Note(id).Content+"- theirs\n")
+	})
+	s.fails("editNote", args{"note": id, "append": "- unsure"}, "was lost", "readNote")
+	s.wantContent(id, "- start\n- landed\n- late\n- unsure\n- theirs\n")
+
+	lose(kontextedtest.CreateRoute, lands)
+	want.Equal(t, "the new id", field(s.ok("writeNote", args{"note": "fresh", "content": "x"}), "id"), s.web.Note("fresh").ID)
+	lose(kontextedtest.PushRoute, lands)
+	s.ok("deleteNote", args{"note": "fresh"})
+
+	lose(kontextedtest.PushRoute, func(send func()) { late = send })
+	s.fails("writeNote", args{"note": "new/slow", "content": "x"}, "may still be")
+	s.server.InterceptSync(nil)
+	late()
+	s.ok("undoNote", args{"note": "new/slow"}, "deleted")
+	want.Equal(t, "notes", len(s.web.Notes()), 4)
+}
+
+func TestWrite(t *testing.T) {
+	s := newScene(t, "--write")
+	created := s.ok("writeNote", args{"note": "/specs/v2/api.md", "content": "\ufeffIntro\n\n## The *API*\n", "version": ""}, "title: The API", "new folder specs/v2")
+	s.ok("writeNote", args{"note": "Guides/blank", "content": ""}, "path: guides/blank", "title: blank")
+
+	current := s.web.Note("specs/v2/api")
+	want.Lacks(t, s.refuses("writeNote", args{"note": "specs/v2/api", "content": "x"}, "readNote"), current.Version)
+	s.justBefore(kontextedtest.PushRoute, func() { s.web.Save(current.ID, "theirs\r\n") })
+	stale := s.fails("writeNote", args{"note": "specs/v2/api", "content": "x", "version": field(created, "version")}, "has changed", "readNote")
+	want.Lacks(t, stale, s.web.Note(current.ID).Version)
+	s.refuses("writeNote", args{"note": current.ID, "content": "x", "version": "2999-01-01T00:00:00.000Z"}, "has changed")
+	s.wantContent(current.ID, "theirs\r\n")
+
+	version := field(s.ok("readNote", args{"note": current.ID}), "version")
+	s.ok("writeNote", args{"note": current.ID, "content": "# Mine\n", "version": version}, "title: The API")
+	s.wantContent("specs/v2/api", "# Mine\r\n")
+
+	s.refuses("writeNote", args{"note": "gone", "content": "x", "version": version}, "leave version out")
+	s.refuses("writeNote", args{"note": "My Specs/v1.2/Café menu", "content": "x"}, "my-specs/v1-2/cafe-menu would do")
+	s.refuses("writeNote", args{"note": "../up", "content": "x"}, "does not allow")
+	s.refuses("writeNote", args{"note": "drafts/", "content": "x"}, "names a folder")
+	s.refuses("writeNote", args{"note": "empty"}, "content")
+	s.refuses("writeNote", args{"note": "huge", "content": strings.Repeat("x", 10<<20+1)}, "10 MiB")
+}
+
+func TestMove(t *testing.T) {
+	s := newScene(t, "--write")
+	before := s.web.Note("roadmap")
+	s.ok("moveNote", args{"note": "roadmap", "to": "plans/2027.md"}, "path: plans/2027", "Moved from roadmap")
+	s.ok("moveNote", args{"note": before.ID, "to": "guides/", "title": "Next year"}, "path: guides/2027", "title: Next year")
+	s.ok("moveNote", args{"note": before.ID, "to": "/"}, "path: 2027")
+	s.wantContent("2027", before.Content)
+
+	s.refuses("moveNote", args{"note": "2027"}, "give to")
+	s.refuses("moveNote", args{"note": "2027", "to": "guides/setup"}, "guides/setup-2")
+	s.refuses("moveNote", args{"note": "2027", "to": "guides"}, "guides/ to move")
+	s.refuses("moveNote", args{"note": "2027", "to": "Next Year"}, "next-year would do")
+	s.web.Add("v1.2/notes", "x")
+	s.refuses("moveNote", args{"note": "2027", "to": "v1.2/"}, "would put the note elsewhere")
+	s.web.Move(before.ID, s.web.AddFolder("", "guides"), "2027")
+	s.refuses("moveNote", args{"note": "welcome", "to": "guides/"}, "several folders", "choose another")
+	s.refuses("moveNote", args{"note": before.ID, "title": "Retitled"}, "several folders")
+	s.refuses("writeNote", args{"note": "guides/new", "content": "x"}, "several folders")
+	s.ok("moveNote", args{"note": before.ID, "to": "plans/"})
+}
+
+func TestADeletionChecksJustBefore(t *testing.T) {
+	s := newScene(t, "--write")
+	s.once(kontextedtest.NoteRoute, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
+		next(w)
+		s.web.Save("alpharoadmap", "their last words")
+	})
+	s.ok("deleteNote", args{"note": "roadmap"})
+	s.ok("undoNote", args{"note": "roadmap"})
+	s.wantContent("roadmap", "their last words")
+}
