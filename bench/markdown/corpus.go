@@ -88,7 +88,7 @@ func (b *bench) repository(name string, files map[string]string) (string, error)
 func (b *bench) git(stdin io.Reader, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
 	cmd := exec.Command("git", args...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = b.environment(), stdin, &stderr
+	cmd.Env, cmd.Stdin, cmd.Stderr = environment(b.dir), stdin, &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("git %s: %w: %s", strings.Join(args, " "), err, &stderr)

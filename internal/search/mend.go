@@ -37,13 +37,20 @@ func (r *ranking) mend(word string) []string {
 	var g guess
 	root := string(letters[:max(prefixLetters, len(letters)-maxEnding)])
 	near := map[string]bool{}
-	for _, s := range r.segments {
-		r.fail(s.spellings(string(letters[0]), &r.buffer, func(other string) {
-			g.hasKin = g.hasKin || strings.HasPrefix(other, root) && r.has(stemTerm(other))
-			if gap := utf8.RuneCountInString(other) - len(letters); -1 <= gap && gap <= 1 && isOneSlipApart(letters, []rune(other)) {
-				near[other] = true
-			}
-		}))
+	consider := func(other string) {
+		g.hasKin = g.hasKin || strings.HasPrefix(other, root) && r.has(stemTerm(other))
+		if gap := utf8.RuneCountInString(other) - len(letters); -1 <= gap && gap <= 1 && isOneSlipApart(letters, []rune(other)) && r.has(stemTerm(other)) {
+			near[other] = true
+		}
+	}
+	// The first letter is seldom the wrong one, and to doubt it means reading every word.
+	for _, initial := range []string{string(letters[0]), ""} {
+		for _, s := range r.segments {
+			r.fail(s.spellings(initial, &r.buffer, consider))
+		}
+		if len(near) > 0 || g.hasKin || len(letters) == minMended {
+			break
+		}
 	}
 	most := 0
 	for _, other := range slices.Sorted(maps.Keys(near)) {
