@@ -59,9 +59,11 @@ func (r *ranking) plan(query string) (p plan) {
 			p.phrases = append(p.phrases, strings.TrimSpace(match[1]))
 		}
 	}
-	for field := range strings.FieldsSeq(query) {
-		isSign := func(r rune) bool { return classOf(r) == other }
-		if field = strings.TrimFunc(field, isSign); strings.ContainsAny(field, "/._:-=@") {
+	fields := strings.Fields(query)
+	for _, field := range fields {
+		// In a sentence, a hyphen is only spelling.
+		field = strings.TrimFunc(field, func(r rune) bool { return classOf(r) == other })
+		if strings.ContainsAny(field, "/._:=@") || len(fields) == 1 && strings.Contains(field, "-") {
 			p.literals = append(p.literals, strings.ToLower(field))
 		}
 	}
@@ -124,11 +126,18 @@ func (r *ranking) plan(query string) (p plan) {
 func (r *ranking) seekJoined(p *plan, pieces []string) (found []string) {
 	for i := range pieces {
 		for end := i + 2; end <= min(i+3, len(pieces)); end++ {
-			term := stemTerm(clip(strings.Join(pieces[i:end], ""), maxWord))
-			if !isStopWord(term[1:]) && !slices.Contains(p.sequence, term) && r.has(term) {
-				p.seek(term, joinedWeight*float64(end-i))
-				found = append(found, pieces[i:end]...)
+			joined := clip(strings.Join(pieces[i:end], ""), maxWord)
+			term := stemTerm(joined)
+			if isStopWord(joined) || slices.Contains(p.sequence, term) || !r.has(term) {
+				continue
 			}
+			// The whole query, or what was typed as one, is as good joined as apart.
+			if end-i == len(pieces) || slices.Contains(p.literals, strings.Join(pieces[i:end], "_")) {
+				p.seek(term, float64(2*(end-i)-1))
+			} else {
+				p.seek(term, joinedWeight)
+			}
+			found = append(found, pieces[i:end]...)
 		}
 	}
 	return found

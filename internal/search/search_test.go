@@ -129,6 +129,8 @@ func TestQueries(t *testing.T) {
 		docs              texts
 		query, want, note string
 	}{
+		{"an identifier before one of its words", texts{"a.md": "A token.", "b.md": "Refresh it.", "c.md": "Call refreshToken first."}, "refresh token", "c.md a.md b.md", ""},
+		{"a wrong first letter", texts{"a.md": "A backup."}, "vackup", "a.md", `Searched for "backup" in place of "vackup".`},
 		{"a missing letter", texts{"a.md": "Authorization is needed."}, "autorization", "a.md", `Searched for "authorization" in place of "autorization".`},
 		{"swapped letters", texts{"a.md": "A backup."}, "Bakcup", "a.md", `Searched for "backup" in place of "Bakcup".`},
 		{"the commoner word", texts{"a.md": "cable", "b.md": "cable tie", "c.md": "cabre"}, "cabke", "a.md b.md", `Searched for "cable" in place of "cabke".`},
