@@ -1,6 +1,7 @@
 package markdown_test
 
 import (
+	"errors"
 	"maps"
 	"net/http/httptest"
 	"os"
@@ -69,4 +70,27 @@ func TestACallWithItsOwnTokenKeepsNoIndex(t *testing.T) {
 	_, url := server.Add("docs.git", handbook)
 	found := call(t, serve(u, "--repository", url), sections, args{"query": "security", "access_token": token})
 	equal(t, "matches and files kept", []int{found.TotalMatches, len(stored(t, u.Home, "/markdown/"))}, []int{1, 0})
+}
+
+func TestAFoldersIndexGoesAtLogoutOrWhenUnused(t *testing.T) {
+	u, dir, other := newUser(t), t.TempDir(), t.TempDir()
+	gittest.Write(t, dir, files{"a.md": "one key"})
+	u.MustRun("login", "markdown", "--alias", "docs", "--dir", dir)
+	index := func() string {
+		u.MustRun("call", "--alias", "docs", sections, "query=key")
+		equal(t, "segments", len(segments(t, u)), 1)
+		return filepath.Dir(segments(t, u)[0])
+	}
+
+	folder, longAgo := index(), time.Now().AddDate(0, 0, -31)
+	if err := os.Chtimes(folder, longAgo, longAgo); err != nil {
+		t.Fatal(err)
+	}
+	call(t, serve(u, "--dir", other), list, nil)
+	if _, err := os.Stat(folder); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("an unused index stays: %v", err)
+	}
+	index()
+	u.MustRun("logout", "--alias", "docs")
+	equal(t, "segments after logout", len(segments(t, u)), 0)
 }

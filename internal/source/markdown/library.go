@@ -203,7 +203,7 @@ func (v *view) docs(ctx context.Context, c *call, wanted func(string) bool) ([]f
 		s.loaded, s.docs, s.problems = v.tree, docs, problems
 		collectSooner(docs)
 	}
-	v.remark.skip(c.limit, s.problems, wanted)
+	v.remark.skip(c, s.problems, wanted)
 	var flawed []files.Problem
 	for i := range s.docs {
 		if doc := &s.docs[i]; doc.Flaw != "" && wanted(doc.Path) {

@@ -52,7 +52,7 @@ type result struct {
 	FilesWithMatches                          int `json:"total_files_with_matches"`
 	TotalMatches                              int `json:"total_matches"`
 	Outline                                   []heading
-	characters                                int
+	text                                      string
 	Skipped                                   []problem
 	Results                                   []struct {
 		Path                  string `json:"file_path"`
@@ -106,8 +106,9 @@ func decode(t *testing.T, text string) (r result) {
 	if err := json.Unmarshal([]byte(text), &r); err != nil {
 		t.Fatalf("the result is not JSON (%v): %.300s", err, text)
 	}
-	if r.characters = len(utf16.Encode([]rune(text))); r.characters > 100_000 {
-		t.Errorf("the result has %d characters", r.characters)
+	r.text = text
+	if size := len(utf16.Encode([]rune(text))); size > 100_000 {
+		t.Errorf("the result has %d characters", size)
 	}
 	return r
 }

@@ -29,7 +29,7 @@ func (l *library) list(ctx context.Context, c *call, args listArgs) (any, error)
 	return l.visit(ctx, c, func(v *view) (any, error) {
 		wanted := v.filter(args.Filter)
 		entries, problems := v.tree.Markdown()
-		v.remark.skip(c.limit, problems, wanted)
+		v.remark.skip(c, problems, wanted)
 		result := &listResult{origin: v.origin, Files: []string{}, remark: v.remark}
 		space := c.roomIn(result)
 		for _, e := range entries {
@@ -121,9 +121,8 @@ func (r *readResult) fill(c *call, text string, args readArgs) {
 	line, _, _ := strings.Cut(text, "\n")
 	text = text[len(line)-len(skipCharacters(line, args.Offset)):]
 
-	const leastContent = 10 // a result must get further than the one before
 	isCut := "The content is cut at the limit of " + source.Thousands(c.limit) + " characters. For the rest, call again with start_line %d"
-	if r.Content = max(c.roomIn(r), leastContent).prefix(text); len(r.Content) < len(text) {
+	if r.Content = c.roomIn(r).prefix(text); len(r.Content) < len(text) {
 		if end := strings.LastIndexByte(r.Content, '\n'); end >= 0 {
 			r.Content = r.Content[:end+1]
 			r.cut(isCut+".", first+countLines(r.Content))

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/files"
 )
@@ -33,8 +31,8 @@ func (r *remark) cut(format string, args ...any) {
 }
 
 // skip reports the problems with paths that are wanted, in a twentieth of the result at most.
-func (r *remark) skip(limit int, problems []files.Problem, wanted func(string) bool) {
-	space, unlisted := room(limit/20), 0
+func (r *remark) skip(c *call, problems []files.Problem, wanted func(string) bool) {
+	space, unlisted := c.share(20), 0
 	for _, p := range problems {
 		switch {
 		case !wanted(p.Path):
@@ -74,72 +72,6 @@ func encode(result any) string {
 	encoder.SetIndent("", "  ")
 	_ = encoder.Encode(result) // our results hold only strings and finite numbers
 	return strings.TrimSuffix(text.String(), "\n")
-}
-
-// room counts the characters that a result can still take. Filling it item by
-// item keeps the result whole JSON, which a cut through its text would not.
-type room int
-
-// roomIn returns what is left beside result, its closing note and its totals.
-func (c *call) roomIn(result any) room { return room(c.limit - len(encode(result)) - 300) }
-
-// echo returns an argument for the result to repeat: whole, unless that would crowd out the answer.
-func (c *call) echo(argument string) string {
-	if shown := room(c.limit / 4).prefix(argument); len(shown) < len(argument) {
-		return shown + "…"
-	}
-	return argument
-}
-
-// takeItem makes room for an item in one of the result's lists, if it can.
-func (r *room) takeItem(item any) bool {
-	text := encode(item)
-	cost := len("    ,\n") + len("    ")*strings.Count(text, "\n")
-	for _, c := range text {
-		cost += utf16.RuneLen(c)
-	}
-	return r.spend(cost)
-}
-
-// take makes room for texts inside frame, if it can. The frame is the JSON around
-// them, with a bar for each line break and numbers at their longest.
-func (r *room) take(frame string, texts ...string) bool {
-	cost := len(frame)
-	for _, text := range texts {
-		for _, c := range text {
-			cost += encodedLen(c)
-		}
-	}
-	return r.spend(cost)
-}
-
-func (r *room) spend(cost int) bool {
-	if cost > int(*r) {
-		return false
-	}
-	*r -= room(cost)
-	return true
-}
-
-// prefix returns as much of text as there is room for.
-func (r room) prefix(text string) string {
-	for i, c := range text {
-		if r -= room(encodedLen(c)); r < 0 {
-			return text[:i]
-		}
-	}
-	return text
-}
-
-// encodedLen is at least the length of c in a JSON string, in UTF-16 units.
-func encodedLen(c rune) int {
-	switch {
-	case c == '"', c == '\\', c == '\n', c == '\r', c == '\t':
-		return 2
-	case c < ' ', c == utf8.RuneError, c == '\u2028', c == '\u2029':
-		return len(`\u0000`)
-	}
-	return utf16.RuneLen(c)
 }
 
 // skipCharacters returns text without its first n characters.

@@ -119,12 +119,16 @@ func (p *page) fill(file *fileMatch, lines iter.Seq[files.Line], skip int) {
 		}
 		const frame = `        {|          "line_number": 99999999,|          "line_content": ""|        },|`
 		content := shorten(line, p.width)
-		if p.next == p.first { // a page must get further than the one before
-			p.space = max(p.space, room(len(frame)))
-			content = (p.space - room(len(frame))).prefix(content)
-		}
-		if p.left == 0 || !p.space.take(frame, content) {
+		if p.left == 0 {
 			return
+		}
+		if !p.space.take(frame, content) {
+			if p.next > p.first {
+				return
+			}
+			// A page must get further than the one before.
+			p.space.left -= len(frame)
+			content, p.space.left = p.space.prefix(content)+"…", 0
 		}
 		file.Matches = append(file.Matches, lineMatch{line.Number, content})
 		p.next++

@@ -16,6 +16,7 @@ import (
 const (
 	defaultSections = 10
 	maxExcerpt      = 600 // bytes
+	maxCopies       = 20  // named under also_in
 	leastSection    = 150 // characters that one takes in a result
 )
 
@@ -63,7 +64,7 @@ func (l *library) searchSections(ctx context.Context, c *call, args sectionArgs)
 		result := &sectionResult{v.origin, c.echo(args.Query), []sectionMatch{}, found.Total, v.remark}
 		space := c.roomIn(result)
 		for _, hit := range found.Hits {
-			match := newSectionMatch(hit, room(min(c.limit/20, 1000)))
+			match := newSectionMatch(hit, c.share(20))
 			match.URL = l.github.fileURL(c.target.remote, v.origin.Commit, hit.Path)
 			if !space.takeItem(match) {
 				if shown := len(result.Results); shown > 0 {
@@ -72,8 +73,9 @@ func (l *library) searchSections(ctx context.Context, c *call, args sectionArgs)
 					break
 				}
 				// A result must get further than the one before, so the first keeps what finds it.
-				match.Heading, match.Section, match.Excerpt = (space / 4).prefix(match.Heading), "", (space / 4).prefix(match.Excerpt)
-				space = 0
+				little := c.share(20)
+				match.Heading, match.Section, match.Excerpt = little.prefix(match.Heading), "", little.prefix(match.Excerpt)
+				space.left = 0
 			}
 			result.Results = append(result.Results, match)
 		}
@@ -89,7 +91,7 @@ func newSectionMatch(hit search.Hit, forCopies room) sectionMatch {
 	if len(hit.Headings) > 1 {
 		match.Section = strings.Join(hit.Headings, " > ")
 	}
-	for _, doc := range hit.AlsoIn {
+	for _, doc := range hit.AlsoIn[:min(len(hit.AlsoIn), maxCopies)] {
 		if !forCopies.take(`        "",|`, doc.Path) {
 			break
 		}
@@ -112,7 +114,7 @@ func (v *view) rank(ctx context.Context, c *call, wanted func(string) bool, q se
 		return nil, err
 	}
 	_, unreadable := v.tree.Markdown()
-	v.remark.skip(c.limit, slices.Concat(unreadable, files.Problems(found.Skipped)), wanted)
+	v.remark.skip(c, slices.Concat(unreadable, files.Problems(found.Skipped)), wanted)
 	v.remark.warn(files.Problems(found.Flawed))
 	v.remark.add(found.Note())
 	return found, nil
