@@ -20,11 +20,6 @@ type Installed struct {
 	Fault string
 }
 
-// Find is Folders.Find with the variables of this process.
-func Find(home, workDir string) []Installed {
-	return Folders{home, workDir, os.Getenv}.Find()
-}
-
 // Find returns our entries in every client's files for the user and for the
 // project. It changes nothing.
 func (f Folders) Find() []Installed {
