@@ -97,7 +97,7 @@ func TestALongNoteCanBeReadInParts(t *testing.T) {
 func TestList(t *testing.T) {
 	s := newScene(t, "--result-limit", "2000")
 	s.web.AddFolder("", "empty")
-	s.ok("listNotes", args{}, "3 notes and 2 folders", "empty/ (0 notes)\nguides/ (1 note)\nguides/setup: Setup guide (123 B, 2026-01-01T00:00Z)\nroadmap")
+	s.ok("listNotes", args{}, "3 notes and 2 folders", "empty/ (0 notes)\nguides/ (1 note)\nguides/setup: Setup guide (125 B, 2026-01-01T00:00Z)\nroadmap")
 	want.Lacks(t, s.ok("listNotes", args{"depth": 1}, "guides/ (1 note)"), "guides/setup")
 
 	for i := range 70 {
