@@ -31,7 +31,7 @@ func Open() (*Store, error) {
 }
 
 // Dir returns the store's folder, ~/.kontexted/mcp, which may not exist yet.
-// Its subfolder "cache" is left to the caller.
+// Its subfolders "cache" and "undo" are left to the caller.
 func (s *Store) Dir() string { return s.dir }
 
 // Locate says where a new profile can go. With want empty that is the keyring,

@@ -165,11 +165,17 @@ func (a *app) follow(c *cli.Context, adjust func(*proxy.Options)) (*proxy.Chain,
 	if err != nil {
 		return nil, err
 	}
+	limit, err := resultLimit(c)
+	if err != nil {
+		return nil, err
+	}
 	store, err := a.store(c)
 	if err != nil {
 		return nil, err
 	}
 	o := a.chainOptions(c, store)
+	o.ResultLimit = limit
+	o.Advise = func(err error) error { return adviseFromProject(err, alias, workspace) }
 	if o.Write = write; adjust != nil {
 		adjust(&o)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -121,7 +120,7 @@ func (a *app) set(c *cli.Context) error {
 	switch {
 	case after.Alias != before.Alias:
 		a.finishRename(options, before.Alias, after.Alias)
-	case needsRestart(before, after):
+	case proxy.NeedsRestart(before, after):
 		a.sayf("Restart any assistant that uses it: until then, its proxy refuses every call.")
 	case after.Format() > before.Format():
 		a.sayf("A running proxy takes this up by itself, unless it is of an earlier release: then restart its assistant.")
@@ -181,7 +180,7 @@ func (a *app) editOf(c *cli.Context) (*profiles.Store, *settings.Edit, error) {
 // finishRename moves what is kept under the alias, and says what still uses the old one.
 func (a *app) finishRename(options proxy.Options, before, after string) {
 	a.sayf("Renamed profile %q to %q. A proxy that runs under the old name has stopped working.", before, after)
-	if err := renameCaches(options, before, after); err != nil {
+	if err := options.Rename(before, after); err != nil {
 		a.warnf("its caches and undo history could not be moved: %v", err)
 	}
 	for _, entry := range assistant.Here().Using(before) {
@@ -192,9 +191,3 @@ func (a *app) finishRename(options proxy.Options, before, after string) {
 		a.warnf("the entry %q in %s still uses the old name; %s", entry.Name, entry.File, advice)
 	}
 }
-
-func needsRestart(before, after *profiles.Profile) bool {
-	return !maps.Equal(proxy.Rules(before).Pins, proxy.Rules(after).Pins) || !maps.Equal(before.Settings, after.Settings)
-}
-
-func renameCaches(options proxy.Options, before, _ string) error { return options.Forget(before, nil) }

@@ -178,6 +178,8 @@ func TestRename(t *testing.T) {
 	if _, stays := shown["alpha"]; stays || len(shown) != 2 || shown["live"].Write {
 		t.Errorf("the profiles are %v", shown)
 	}
+	cached, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "cache", "servers", "*.live.json"))
+	want.Equal(t, "cached tool lists", len(cached), 1)
 	server.RevokeAccessTokens()
 	u.MustRun("call", "--alias", "live", "getWorkspaceTree")
 }
@@ -230,4 +232,17 @@ func TestImportOfShowConfigKeepsTheRules(t *testing.T) {
 	want.Equal(t, "the profile", []any{p.ServerURL, p.Write, p.DenyTools, p.Pins, p.AuditLog},
 		[]any{"https://notes.example/", true, []string{"update*"}, map[string]string{"a": "b"}, log})
 	wantExit(t, other.Run("import", putFile(t, filepath.Join(u.Home, "team.json"), u.MustRun("export", "--alias", "prod").Stdout)), 1, "login --from")
+}
+
+func TestTheResultLimitIsStoredAndCanBeOverridden(t *testing.T) {
+	t.Parallel()
+	u := clitest.NewUser(t)
+	dir := filepath.Dir(putFile(t, filepath.Join(u.Home, "docs", "a.md"), strings.Repeat("A line of some length.\n", 600)))
+	u.MustRun("login", "markdown", "--alias", "docs", "--dir", dir, "--result-limit", "3000")
+	size := func(flags ...string) int {
+		return len(u.Connect(append(flags, "--alias", "docs")...).MustCall("get_file_content", clitest.Args{"file_path": "a.md"}).Text)
+	}
+	if stored, raised := size(), size("--result-limit", "9000"); stored > 3000 || raised <= 3000 || raised > 9000 {
+		t.Errorf("a result has %d characters with a stored limit of 3000, and %d with --result-limit 9000", stored, raised)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
@@ -127,4 +128,38 @@ func TestInstallKeepsTheProfileInTheProject(t *testing.T) {
 	}
 	want.Contains(t, string(kept), "// Ours.", "https://notes.example/mcp", `"dir": "docs"`, `"search*"`)
 	want.Lacks(t, string(kept), "home")
+}
+
+func TestAFilesReadToolsNeverCoverKontextedsWrites(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	inProject(t, u, oneProfile(`"serverUrl": %q, "workspace": "alpha", "write": true, "readTools": ["*"]`, server.URL))
+	wantExit(t, u.Run("login", "--from", teamFile, "--yes"), 0, "loosens", "read-tool: * (")
+	offered := strings.Join(u.Connect("--alias", "alpha").ToolNames(), " ")
+	want.Contains(t, offered, "getNoteById")
+	want.Lacks(t, offered, "createNote", "createFolder", "updateNoteContent", "editNote", "writeNote", "moveNote", "deleteNote", "undoNote")
+	want.Contains(t, strings.Join(u.Connect("--alias", "alpha", "--write").ToolNames(), " "), "createNote")
+}
+
+func TestAProxyWithoutItsProfilePointsToTheProjectsFile(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	file := inProject(t, u, oneProfile(`"serverUrl": %q, "workspace": "alpha"`, server.URL))
+	u.Dir = filepath.Join(u.Dir, "docs")
+	for _, flag := range []string{"--alias", "--workspace"} {
+		client := u.Start(flag, "alpha")
+		answer := client.Initialize()
+		if answer.Error == nil {
+			answer = client.Request("tools/list", nil)
+		}
+		want.Contains(t, answer.Text, "Profile not found", "kontexted-mcp login --from ", file, " --alias alpha")
+		want.Lacks(t, answer.Text, "--yes", "--url")
+	}
+	want.Equal(t, "requests", len(server.Requests()), 0)
+	want.Contains(t, u.Run("tools", "--alias", "alpha").Stderr, "--from")
+	want.Lacks(t, u.Run("tools", "--alias", "beta").Stderr, "--from")
+	if err := os.Mkdir(filepath.Join(u.Dir, ".git"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	want.Lacks(t, u.Run("tools", "--alias", "alpha").Stderr, "--from")
 }
