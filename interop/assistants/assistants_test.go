@@ -47,6 +47,7 @@ var codex = assistant{
 	env: []string{"MOCK_KEY=mock"},
 	files: map[string]string{".codex/config.toml": `model = "mock"
 model_provider = "mock"
+tool_output_token_limit = 10000 # as for the models that Codex knows; with another it takes less
 
 [model_providers.mock]
 name = "mock"
