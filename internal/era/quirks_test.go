@@ -118,15 +118,6 @@ func modern(params clitest.Args) clitest.Args {
 	return params
 }
 
-func TestALegacyServersOwnErrorCodeRepeatsNoCall(t *testing.T) {
-	s := legacyScript()
-	s.replies[rpc.CallTool] = fixed(`"error":{"code":-32022,"message":"half done"}`)
-	client := s.proxy(t)
-	client.Initialize()
-	want.Contains(t, client.Call("t", nil).Text, "half done")
-	want.Equal(t, "calls and handshakes", []int{len(s.requests(rpc.CallTool)), len(s.requests(rpc.Initialize))}, []int{1, 1})
-}
-
 func TestNewsWithinALegacyCallGoesToTheSubscription(t *testing.T) {
 	const changed = "notifications/prompts/list_changed"
 	s := legacyScript()

@@ -1,0 +1,86 @@
+package guard
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
+)
+
+const anyObject = `"inputSchema":{"type":"object"}`
+
+// By the members after its name, what an assistant is shown of a tool; "" if nothing.
+var definitions = map[string]string{
+	``:                               anyObject,
+	`"inputSchema":null`:             anyObject,
+	`"inputSchema":true`:             anyObject,
+	`"inputSchema":{}`:               anyObject,
+	`"inputSchema":{"type":null}`:    anyObject,
+	`"inputSchema":{"type":"array"}`: "",
+	`"inputSchema":{"type":["object","null"]}`:                                                          anyObject,
+	`"inputSchema":{"type":"object","required":null,"properties":null}`:                                 anyObject,
+	`"inputSchema":{"properties":{"a":true,"b":false,"c":null},"required":["a",1]}`:                     `"inputSchema":{"properties":{"a":{},"b":{"not":{}},"c":{}},"required":["a"],"type":"object"}`,
+	`"description":null,"title":1,"outputSchema":null,"annotations":null,"_meta":[]`:                    anyObject,
+	`"outputSchema":{"type":"object","required":null}`:                                                  `"outputSchema":{"type":"object"},` + anyObject,
+	`"annotations":{"title":null,"readOnlyHint":"true","own":1}`:                                        `"annotations":{"own":1},` + anyObject,
+	`"execution":{"taskSupport":null},"icons":[{"src":"a","sizes":"any"},{}]`:                           `"execution":{},"icons":[{"src":"a"}],` + anyObject,
+	`"own":9007199254740993,"inputSchema":{"properties":{"b":{},"a":{}},"type":"object","required":[]}`: `"own":9007199254740993,"inputSchema":{"properties":{"b":{},"a":{}},"type":"object","required":[]}`,
+}
+
+func named(members string) string {
+	if members == "" {
+		return `{"name":"t"}`
+	}
+	return `{"name":"t",` + members + `}`
+}
+
+func TestADefinitionIsMendedOrWithheld(t *testing.T) {
+	for given, shown := range definitions {
+		v := (&Rules{Write: true}).Judge(newTool([]byte(named(given))))
+		if want.Equal(t, given+" is withheld", v.Withheld != "", shown == ""); shown != "" {
+			want.Equal(t, given, string(v.Definition()), named(shown))
+		}
+	}
+}
+
+func TestEveryReadSaysSo(t *testing.T) {
+	rules := &Rules{Write: true, Read: []string{"list*"}, NeverRead: []string{"listAndPurge"}}
+	for definition, hint := range map[string]string{
+		`{"name":"getNoteById"}`:                                     "true",
+		`{"name":"listThings","annotations":{"title":"Things"}}`:     "true",
+		`{"name":"listAndPurge"}`:                                    "",
+		`{"name":"createNote"}`:                                      "",
+		`{"name":"listAll","annotations":{"readOnlyHint":false}}`:    "false",
+		`{"name":"listWipe","annotations":{"destructiveHint":true}}`: "",
+	} {
+		shown := rpc.AsObject(rules.Judge(newTool([]byte(definition))).Definition())
+		want.Equal(t, definition, string(shown.Object("annotations").Get("readOnlyHint")), hint)
+	}
+}
+
+// Whatever a server lists, what is shown has the form that the TypeScript SDK demands.
+func FuzzAShownDefinitionIsWellFormed(f *testing.F) {
+	for given := range definitions {
+		f.Add(named(given))
+	}
+	f.Fuzz(func(t *testing.T, definition string) {
+		v := (&Rules{Write: true, Pins: map[string]string{"a": "1"}}).Judge(newTool([]byte(definition)))
+		if v.Tool.Fault != nil {
+			want.Lacks(t, v.Tool.Fault.Error(), "internal error")
+		}
+		if v.Withheld != "" {
+			return
+		}
+		schema := rpc.AsObject(v.Definition()).Object("inputSchema")
+		var required []string
+		wellFormed := schema.Text("type") == "object" && (schema.Get("required") == nil || json.Unmarshal(schema.Get("required"), &required) == nil && required != nil) &&
+			(schema.Get("properties") == nil || schema.Object("properties") != nil)
+		for _, property := range schema.Object("properties") {
+			wellFormed = wellFormed && property.Value[0] == '{' && property.Key != "a"
+		}
+		if !wellFormed {
+			t.Errorf("%s is shown as %s", definition, v.Definition())
+		}
+	})
+}
