@@ -1,19 +1,22 @@
 package search
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"hash/crc32"
 	"io"
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A builder writes out its terms as a run when it holds this much, even in the middle
 // of a section. That bounds its memory, whatever the text.
 const (
-	runEntries  = 300_000 // terms and spellings
-	runPostings = 4 << 20
+	runEntries  = 400_000 // terms and spellings
+	runPostings = 8 << 20
 )
 
 // A builder writes one segment.
@@ -149,7 +152,9 @@ func (b *builder) learn(word string) spelling {
 		s.prefix = b.termID(prefix)
 	}
 	if isSpelled(folded) {
-		b.termID(spellingKind + folded)
+		_, size := utf8.DecodeRuneInString(folded)
+		id := b.termID(spellingKind + folded[:size])
+		b.terms[id].postings = appendTexts(b.terms[id].postings, folded)
 	}
 	b.spellings[word] = s
 	return s
@@ -180,20 +185,31 @@ func (b *builder) post() {
 }
 
 func (b *builder) writeRun() {
-	sorted := make([]string, 0, len(b.termIDs))
-	for text := range b.termIDs {
-		sorted = append(sorted, text)
+	type entry struct {
+		key  uint64 // the start of text, which settles most comparisons
+		text string
+		id   int32
 	}
-	slices.Sort(sorted)
+	sorted := make([]entry, 0, len(b.termIDs))
+	for text, id := range b.termIDs {
+		var key [8]byte
+		copy(key[:], text)
+		sorted = append(sorted, entry{binary.BigEndian.Uint64(key[:]), text, id})
+	}
+	slices.SortFunc(sorted, func(x, y entry) int {
+		if x.key != y.key {
+			return cmp.Compare(x.key, y.key)
+		}
+		return strings.Compare(x.text, y.text)
+	})
 	var run []block
 	var entries []byte
-	for texts := range slices.Chunk(sorted, termsPerBlock) {
-		written := block{first: texts[0], postings: b.out.size}
+	for terms := range slices.Chunk(sorted, termsPerBlock) {
+		written := block{first: terms[0].text, postings: b.out.size}
 		entries = entries[:0]
-		for _, text := range texts {
-			postings := b.terms[b.termIDs[text]].postings
-			b.out.write(postings)
-			entries = appendNumbers(appendTexts(entries, text), len(postings))
+		for _, t := range terms {
+			b.out.write(b.terms[t.id].postings)
+			entries = appendNumbers(appendTexts(entries, t.text), len(b.terms[t.id].postings))
 		}
 		written.start = b.out.size
 		b.out.write(entries)

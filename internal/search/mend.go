@@ -54,7 +54,7 @@ func (r *ranking) mend(word string) []string {
 	}
 	most := 0
 	for _, other := range slices.Sorted(maps.Keys(near)) {
-		if n := len(r.postings(stemTerm(other))); n > most {
+		if n := len(r.holders(stemTerm(other))); n > most {
 			most, g.used = n, []string{other}
 		}
 	}

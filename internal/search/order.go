@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"container/heap"
+	"math/bits"
 	"path"
 	"slices"
 	"strings"
@@ -76,21 +77,24 @@ func compareNaturally(a, b string) int {
 // fold makes one match of the sections that are the same in several documents. It
 // shows the last in natural order, unless the query names what is around another.
 func (r *ranking) fold(matches []match) *queue {
-	// A table of counts rules out most sections at less cost than a map of all.
-	slots := make([]uint8, 16*len(matches))
-	slot := func(m match) *uint8 { return &slots[r.row(int(m.section)).content()%uint64(len(slots))] }
-	for _, m := range matches {
-		count := slot(m)
-		*count = min(*count+1, 2)
+	// A table of bits rules out most sections at less cost than a map of all.
+	size := uint64(1) << bits.Len(uint(len(matches)))
+	seen, again := make([]uint64, size), make([]uint64, size)
+	hashes := make([]uint64, len(matches))
+	for i, m := range matches {
+		hash := r.row(int(m.section)).content()
+		slot, bit := hash>>6&(size-1), uint64(1)<<(hash&63)
+		again[slot] |= seen[slot] & bit
+		seen[slot] |= bit
+		hashes[i] = hash
 	}
 	q := &queue{snapshot: r.snapshot, matches: matches[:0], copies: map[int32][]int32{}}
 	same := map[uint64][]match{}
-	for _, m := range matches {
-		if *slot(m) == 2 {
+	for i, m := range matches {
+		if hash := hashes[i]; again[hash>>6&(size-1)]>>(hash&63)&1 == 1 {
 			// A section that repeats within its document is another place, not a copy.
-			content := r.row(int(m.section)).content()
-			if others := same[content]; len(others) == 0 || r.docOf[others[len(others)-1].section] != r.docOf[m.section] {
-				same[content] = append(others, m)
+			if others := same[hash]; len(others) == 0 || r.docOf[others[len(others)-1].section] != r.docOf[m.section] {
+				same[hash] = append(others, m)
 				continue
 			}
 		}

@@ -117,28 +117,28 @@ func (p *phrase) find(text string) int {
 // words, up to a limit.
 func (r *ranking) withPhrase(text string, scores []float32, limit int) (found []int) {
 	p := newPhrase(text)
-	var candidates []posting
+	var candidates []int
 	for i, term := range p.terms {
 		if term == stemKind+fullStop {
 			continue
 		}
-		holders := r.postings(term)
+		holders := r.holders(term)
 		if i == 0 {
 			candidates = holders
 		}
-		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c posting) bool {
-			for len(holders) > 0 && holders[0].section < c.section {
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c int) bool {
+			for len(holders) > 0 && holders[0] < c {
 				holders = holders[1:]
 			}
-			return len(holders) == 0 || holders[0].section != c.section || scores != nil && scores[c.section] == 0
+			return len(holders) == 0 || holders[0] != c || scores != nil && scores[c] == 0
 		})
 	}
 	for _, c := range candidates[:min(len(candidates), limit)] {
 		if r.failed() {
 			break
 		}
-		if text := r.passage(int(c.section), math.MaxInt32); p.find(text.heading) >= 0 || p.find(text.body) >= 0 || p.find(text.about) >= 0 {
-			found = append(found, int(c.section))
+		if text := r.passage(c, math.MaxInt32); p.find(text.heading) >= 0 || p.find(text.body) >= 0 || p.find(text.about) >= 0 {
+			found = append(found, c)
 		}
 	}
 	return found

@@ -89,7 +89,7 @@ func (r *ranking) plan(query string) (p plan) {
 			pieces = append(pieces, folded)
 			continue
 		case r.has(stemTerm(folded)):
-			if len(parts) == 1 {
+			if len(parts) == 1 && len(fields) <= 2 { // among more words, it is not worth the time
 				if apart := r.separate(nil, folded, fewSections); apart != nil {
 					parts = apart
 				}

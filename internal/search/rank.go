@@ -70,39 +70,36 @@ func (r *ranking) failed() bool {
 	return r.err != nil
 }
 
-type posting struct {
-	section int32
-	counts  counts
-}
-
-// postings returns the current sections that have term, in order.
-func (r *ranking) postings(term string) []posting { return r.appendPostings(nil, term) }
-
-func (r *ranking) appendPostings(list []posting, term string) []posting {
-	for n := 0; n < len(r.segments) && !r.failed(); n++ {
-		r.fail(r.segments[n].postings(term, &r.buffer, func(section int, c counts) {
-			switch section += r.bases[n]; {
-			case r.docOf[section] < 0:
-			case len(list) > 0 && int(list[len(list)-1].section) == section:
-				for field, count := range c {
-					list[len(list)-1].counts[field] += count
-				}
-			default:
-				list = append(list, posting{int32(section), c})
-			}
+// postings calls visit for the current sections that have term, as segment.postings does.
+func (r *ranking) postings(term string, visit func(section int, c counts) bool) {
+	more := true
+	for n := 0; n < len(r.segments) && more && !r.failed(); n++ {
+		base := r.bases[n]
+		r.fail(r.segments[n].postings(term, &r.buffer, func(section int, c counts) bool {
+			more = r.docOf[base+section] < 0 || visit(base+section, c)
+			return more
 		}))
 	}
-	return list
+}
+
+// holders returns the sections that have term, in order.
+func (r *ranking) holders(term string) (sections []int) {
+	r.postings(term, func(section int, _ counts) bool {
+		sections = append(sections, section)
+		return true
+	})
+	return slices.Compact(sections)
 }
 
 func (r *ranking) has(term string) bool {
 	found, ok := r.known[term]
-	for n := 0; !ok && !found && n < len(r.segments) && !r.failed(); n++ {
-		r.fail(r.segments[n].postings(term, &r.buffer, func(section int, _ counts) {
-			found = found || r.docOf[r.bases[n]+section] >= 0
-		}))
+	if !ok {
+		r.postings(term, func(int, counts) bool {
+			found = true
+			return false
+		})
+		r.known[term] = found
 	}
-	r.known[term] = found
 	return found
 }
 
@@ -156,26 +153,28 @@ func saturate(frequency float64) float64 { return (k1 + 1) * frequency / (k1 + f
 // term's weight by its rarity.
 func (r *ranking) score(terms []sought) (ofSections, ofDocs []float32) {
 	sections, docs := newTally(len(r.docOf), r.sections, r.length), newTally(len(r.docs), len(r.docs), r.length)
-	var postings []posting
 	for i, t := range terms {
-		postings = r.appendPostings(postings[:0], t.term)
-		for _, p := range postings {
-			id, c := int(p.section), p.counts
-			doc := r.doc(id)
+		r.postings(t.term, func(id int, c counts) bool {
+			n := int(r.docOf[id])
+			doc := &r.docs[n]
 			own := doc.row(id)
-			first, end := doc.span()
 			sections.add(id, sections.inBody(c[inBody], own.length())+headingWeight*float32(c[inHeading]))
-			docs.add(int(r.docOf[id]), docs.inBody(c[inBody]+c[inHeading], doc.length)+titleWeight*float32(c[inTitle]))
-			if id == first {
-				docs.add(int(r.docOf[id]), headingWeight*float32(c[inHeading]))
+			docs.add(n, docs.inBody(c[inBody]+c[inHeading], doc.length)+titleWeight*float32(c[inTitle]))
+			if c[inHeading] == 0 && c[inTitle] == 0 {
+				return true
 			}
-			for below := id + 1; c[inHeading] > 0 && below < end && doc.row(below).level() > own.level(); below++ {
+			first, end := doc.span()
+			if id == first {
+				docs.add(n, headingWeight*float32(c[inHeading]))
+			}
+			for below := id + 1; own.level() > 0 && below < end && doc.row(below).level() > own.level(); below++ {
 				sections.add(below, titleWeight*float32(c[inHeading]))
 			}
 			for each := first; c[inTitle] > 0 && each < end; each++ {
 				sections.add(each, titleWeight*float32(c[inTitle]))
 			}
-		}
+			return true
+		})
 		docs.endTerm(t.weight)
 		terms[i].weight = sections.endTerm(t.weight)
 	}
@@ -222,8 +221,8 @@ func (r *ranking) match(p *plan) (matches []match, unit float64) {
 		}
 	}
 	bonus := map[int]float32{}
-	for _, named := range r.postings(nameTerm(r.query.Text)) {
-		first, end := r.doc(int(named.section)).span()
+	for _, named := range r.holders(nameTerm(r.query.Text)) {
+		first, end := r.doc(named).span()
 		bonus[first+slices.Index(ofSections[first:end], slices.Max(ofSections[first:end]))] = nameBonus
 	}
 	matches = make([]match, 0, count)

@@ -4,12 +4,11 @@ import (
 	"errors"
 	"io"
 	"sort"
-	"strings"
 )
 
 // format changes with the layout below, and with how a text becomes sections and
 // terms. A segment of another format is built again.
-const format = 1
+const format = 2
 
 // A segment is the index of some documents, in one paged file that never changes:
 //
@@ -122,9 +121,9 @@ func openSegment(name string, from io.ReaderAt, size int64) (*segment, error) {
 	return s, nil
 }
 
-// terms calls visit for each term from low up to but not including high, in each run
-// that has it, with the place of its postings.
-func (s *segment) terms(low, high string, buffer *[]byte, visit func(term string, start, end int64) error) error {
+// terms calls visit with the postings of each term from low up to but not including
+// high, once for each run that has it.
+func (s *segment) terms(low, high string, buffer *[]byte, visit func(postings decoder)) error {
 	for _, run := range s.runs {
 		after := sort.Search(len(run), func(i int) bool { return run[i].first > low })
 		for _, b := range run[max(after-1, 0):] {
@@ -134,8 +133,12 @@ func (s *segment) terms(low, high string, buffer *[]byte, visit func(term string
 			data, err := s.file.read(b.start, b.end, buffer)
 			for d, at := decoder(data), b.postings; len(d) > 0 && err == nil; {
 				term, size := d.text(), int64(d.number())
-				if low <= term && term < high {
-					err = visit(term, at, at+size)
+				if term >= high {
+					break
+				}
+				if term >= low {
+					data, err = s.file.read(at, at+size, buffer)
+					visit(decoder(data))
 				}
 				at += size
 			}
@@ -165,28 +168,28 @@ func appendPosting(to []byte, gap int, c counts) []byte {
 	return appendNumbers(to, gap<<1|1, int(c[inBody]), int(c[inHeading]), int(c[inTitle]))
 }
 
-// postings calls visit for the sections that have term, in order. A huge section
-// can span runs, and then comes once for each with a part of its counts.
-func (s *segment) postings(term string, buffer *[]byte, visit func(section int, c counts)) error {
-	return s.terms(term, term+"\x00", buffer, func(_ string, start, end int64) error {
-		data, err := s.file.read(start, end, buffer)
-		for d, section := decoder(data), 0; len(d) > 0; {
+// postings calls visit for the sections that have term, in order, until that returns
+// false. A huge section can span runs, and then comes once for each with a part of its counts.
+func (s *segment) postings(term string, buffer *[]byte, visit func(section int, c counts) bool) error {
+	more := true
+	return s.terms(term, term+"\x00", buffer, func(d decoder) {
+		for section := 0; more && len(d) > 0; {
 			gap := d.number()
 			c := counts{inBody: int32(d.number())}
 			if gap&1 == 1 {
 				c[inHeading], c[inTitle] = int32(d.number()), int32(d.number())
 			}
 			section += gap >> 1
-			visit(section, c)
+			more = visit(section, c)
 		}
-		return err
 	})
 }
 
-// spellings calls visit for each word that starts with prefix, maybe more than once.
-func (s *segment) spellings(prefix string, buffer *[]byte, visit func(word string)) error {
-	return s.terms(spellingKind+prefix, spellingKind+prefix+"\xff", buffer, func(term string, _, _ int64) error {
-		visit(strings.TrimPrefix(term, spellingKind))
-		return nil
+// spellings calls visit for each word that starts with initial, a letter or "", maybe more than once.
+func (s *segment) spellings(initial string, buffer *[]byte, visit func(word string)) error {
+	return s.terms(spellingKind+initial, spellingKind+initial+"\xff", buffer, func(d decoder) {
+		for len(d) > 0 {
+			visit(d.text())
+		}
 	})
 }

@@ -183,7 +183,7 @@ func TestTheFormatChangesWithWhatIsWritten(t *testing.T) {
 	b := newBuilder(&written)
 	b.add(Document{"id", "docs/README.md", "Title", "1"}, "---\ntags: [k8s]\n---\nThe Straße 数据\n# *C#* rotating\n## refreshToken\n")
 	must(t, b.finish())
-	if got, want := fmt.Sprintf("%d %08x", format, crc32.Checksum([]byte(written.String()), crc32.MakeTable(crc32.Castagnoli))), "1 f4cce59d"; got != want {
+	if got, want := fmt.Sprintf("%d %08x", format, crc32.Checksum([]byte(written.String()), crc32.MakeTable(crc32.Castagnoli))), "2 da7fb91e"; got != want {
 		t.Errorf("format and checksum are %q, were %q: raise format, so that stored indexes are built again", got, want)
 	}
 }

@@ -123,7 +123,7 @@ const (
 	stemKind     = "s" // a word without its English ending
 	prefixKind   = "p" // a word's first letters, which serve as its stem in any language
 	nameKind     = "n" // the stems of a whole title, alias or tag
-	spellingKind = "w" // a folded word, without postings, that a misspelt one may stand for
+	spellingKind = "w" // a first letter; in place of postings, it has the folded words that start so
 )
 
 const prefixLetters = 5

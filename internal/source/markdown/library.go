@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -201,7 +199,6 @@ func (v *view) docs(ctx context.Context, c *call, wanted func(string) bool) ([]f
 			return nil, err
 		}
 		s.loaded, s.docs, s.problems = v.tree, docs, problems
-		collectSooner(docs)
 	}
 	v.remark.skip(c, s.problems, wanted)
 	var flawed []files.Problem
@@ -212,16 +209,4 @@ func (v *view) docs(ctx context.Context, c *call, wanted func(string) bool) ([]f
 	}
 	v.remark.warn(flawed)
 	return s.docs, nil
-}
-
-// collectSooner keeps a large set of documents from doubling the process's memory.
-// Text holds no pointers, so collecting more often costs little.
-func collectSooner(docs []files.Doc) {
-	size := 0
-	for _, doc := range docs {
-		size += len(doc.Text)
-	}
-	if size > 16<<20 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
 }

@@ -3,6 +3,8 @@ package files
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -15,14 +17,28 @@ func (t *Tree) searchable() ([]Entry, error) {
 	if slices.ContainsFunc(entries, isTooLarge) {
 		entries = slices.DeleteFunc(slices.Clone(entries), isTooLarge)
 	}
-	var total int64
-	for _, e := range entries {
-		total += e.Size
-	}
-	if total > maxTotalSize {
+	if totalSize(entries) > maxTotalSize {
 		return nil, errors.New("there is more Markdown than the limit of 1 GiB for a search")
 	}
 	return entries, nil
+}
+
+func totalSize(entries []Entry) (total int64) {
+	for _, e := range entries {
+		total += e.Size
+	}
+	return total
+}
+
+// From these sizes on, indexing a file or holding a set takes much memory.
+const largeFile, largeSet = 2 << 20, 16 << 20
+
+// collectSooner keeps garbage from doubling a large heap. Text holds no pointers, so
+// collecting more often costs little.
+func collectSooner(large bool) {
+	if large && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(30)
+	}
 }
 
 // readTexts is a Reader that decodes.
@@ -30,6 +46,7 @@ func (t *Tree) readTexts(ctx context.Context, entries []Entry, each func(i int, 
 	return t.read(ctx, entries, func(i int, data []byte, err error) {
 		var text string
 		if err == nil {
+			collectSooner(len(data) > largeFile)
 			text, err = decode(data)
 		}
 		each(i, text, err)
@@ -77,6 +94,7 @@ func (t *Tree) Load(ctx context.Context, earlier []Doc) ([]Doc, []Problem, error
 	if err != nil {
 		return nil, nil, err
 	}
+	collectSooner(totalSize(entries) > largeSet)
 	known := make(map[string]Doc, len(earlier))
 	for _, doc := range earlier {
 		known[doc.Path] = doc
