@@ -61,3 +61,20 @@ func TestAnAssistantCanReadEveryResultToItsEnd(t *testing.T) {
 	fails(t, c.Call("read_file", object{"source": "a/b", "path": "lines", "offset": 1e6}), "end before offset")
 	fails(t, c.Call("list_sources", object{"offset": 31}), "must be below 31")
 }
+
+func TestTheLowestLimitStillLeadsOn(t *testing.T) {
+	text := strings.Repeat("word ", 1000)
+	b := startBackEnds(t, slices.Concat(file("a/b@main", "one", text), file("a/b@main", "copy", text), file("a/b@main", "two", "other")))
+	c := b.connect("--result-limit", "2000")
+	answer := c.MustCall("search", object{"query": "word"})
+	mentions(t, fmt.Sprint(structured(t, answer).Notes), "limit of 2,000 characters", "use read_file with start_line 1", "offset 1 and limit 4")
+	mentions(t, answer.Text, "word word")
+
+	var read string
+	for more := true; more; {
+		part := structured(t, c.MustCall("read_file", object{"source": "a/b", "path": "one", "offset": len(read)}))
+		read += part.Excerpts[0].Text
+		more = strings.Contains(part.Notes[0], fmt.Sprint("offset ", len(read)))
+	}
+	equal(t, "the file", read, text)
+}
