@@ -3,12 +3,8 @@ package oauth
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/profiles"
@@ -48,16 +44,21 @@ func (e *FlagError) Advice(command ...string) string {
 	return fmt.Sprintf("%s, run: %s", e.condition, commandLine(slices.Concat(command, e.flags)...))
 }
 
-var (
-	bareWord = regexp.MustCompile(`^[\w.:/=@+-]+$`)
-	// A server's text goes into a suggested command only if no shell, quotes or none, could act on it.
-	harmless = regexp.MustCompile(`^[a-z][\w.:/=@+~{}\[\]-]{1,300}$`)
-)
+// isWord reports whether text is made of ASCII letters, digits and the given signs, and is not empty.
+func isWord(text, signs string) bool {
+	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"+signs) == ""
+}
+
+// isHarmless reports whether a server's text may go into a suggested command: it is no
+// flag, and cannot start another command even in a shell that ignores our quotes.
+func isHarmless(text string) bool {
+	return len(text) <= 300 && isWord(text, "_.:/=@+-~{}[]") && isWord(text[:1], "")
+}
 
 func commandLine(words ...string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
-		if !bareWord.MatchString(word) {
+		if !isWord(word, "_.:/=@+-") {
 			quoted[i] = shellQuote(word)
 		}
 	}
@@ -70,7 +71,7 @@ func shellQuote(text string) string {
 
 // untrustedIssuer offers --issuer as the way past err, which refused metadata for the issuer that it names.
 func untrustedIssuer(err error, expected string, metadata issuerMetadata, choice profiles.SignIn) error {
-	if checkIssuer(metadata.Issuer) != nil || !harmless.MatchString(metadata.Issuer) {
+	if checkIssuer(metadata.Issuer) != nil || !isHarmless(metadata.Issuer) {
 		return err
 	}
 	e := &FlagError{
@@ -120,7 +121,7 @@ func (c *client) explainRefusal(refused *grantError, issuer issuerMetadata) erro
 		return hint.With(err, "the issuer offers DPoP and may demand it of this client, which kontexted-mcp does not support: ask its administrator to allow bearer tokens")
 	case refused.code == "invalid_scope":
 		return WithFlags(err, "to choose the scopes yourself", "--scope", "SCOPES")
-	case badClient && c.AuthMethod == authJWT && c.choice.AssertionAudience == "" && harmless.MatchString(c.TokenURL):
+	case badClient && c.AuthMethod == authJWT && c.choice.AssertionAudience == "" && isHarmless(c.TokenURL):
 		return WithFlags(err, "if the client and its key are right, the issuer may want its token endpoint as the audience, as Okta and Entra ID do: for that",
 			"--assertion-audience", c.TokenURL)
 	case badClient:
@@ -132,33 +133,4 @@ func (c *client) explainRefusal(refused *grantError, issuer issuerMetadata) erro
 		return WithFlags(err, "name the resource that it expects with --resource URL or, to send none", "--no-resource")
 	}
 	return err
-}
-
-// ShortLived returns a warning, with advice, if p's login will end when its access token expires.
-func ShortLived(p *profiles.Profile) error {
-	o := p.OAuth
-	if o == nil || o.Expiry.IsZero() || p.Connection.Token != "" || newCredentials(p, nil).renewable() {
-		return nil
-	}
-	when := fmt.Sprintf("ends at %s, in %s", o.Expiry.Local().Format("15:04 on 2 January 2006"), time.Until(o.Expiry).Round(time.Second))
-	if time.Now().After(o.Expiry) {
-		when = "ended at " + o.Expiry.Local().Format("15:04 on 2 January 2006")
-	}
-	// A list flag replaces the stored list, so each command repeats what is there.
-	again := []string{"kontexted-mcp", "login", "--alias", p.Alias}
-	params := map[string]string{}
-	maps.Copy(params, p.SignIn.AuthorizeParams)
-	params["prompt"] = "consent"
-	others := " (Google needs --authorize-param access_type=offline too)"
-	if u, err := url.Parse(o.Issuer); err == nil && u.Host == "accounts.google.com" {
-		params["access_type"], others = "offline", ""
-	} else if len(p.SignIn.Scopes) > 0 && !slices.Contains(p.SignIn.Scopes, offlineAccess) {
-		again = append(again, "--scope", strings.Join(scopeUnion(p.SignIn.Scopes, []string{offlineAccess}), " "))
-	} else if !slices.Contains(o.Scopes, offlineAccess) {
-		others = " (some issuers also need offline_access in --scope, and Google needs --authorize-param access_type=offline)"
-	}
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		again = append(again, "--authorize-param", name+"="+params[name])
-	}
-	return hint.With(fmt.Errorf("the issuer gave no refresh token, so the login %s", when), "what usually mends that%s is: %s", others, commandLine(again...))
 }

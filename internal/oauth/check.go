@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -64,11 +63,9 @@ func checkIssuer(issuer string) error {
 	return nil
 }
 
-var paramName = regexp.MustCompile(`^[A-Za-z][\w:-]*$`)
-
 // checkAuthorizeParam refuses a parameter that secures the flow or has a flag of its own.
 func checkAuthorizeParam(name string) error {
-	if !paramName.MatchString(name) { // some servers read "state[]" or "client.id" as the real thing
+	if !isWord(name, "_:-") { // some servers read "state[]" or "client.id" as the real thing
 		return fmt.Errorf("--authorize-param takes NAME=VALUE, and %s is no name of a parameter", quote(name))
 	}
 	switch lower := strings.ToLower(name); lower {

@@ -126,7 +126,7 @@ func covers(resource, endpoint *url.URL) bool {
 func (n *access) resourceMismatch(resource string) error {
 	err := fmt.Errorf("the server's resource metadata describes %s, not %s", quote(resource), network.Origin(n.server)+n.server.EscapedPath())
 	const check = "check --url, or the server's public address"
-	if !harmless.MatchString(resource) {
+	if !isHarmless(resource) {
 		return hint.With(err, check)
 	}
 	return WithFlags(err, check+"; or, if you trust this server with your tokens for that resource", "--resource", resource)

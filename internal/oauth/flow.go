@@ -70,7 +70,7 @@ func (f *Flow) signIn(ctx context.Context, p *profiles.Profile, refused *LoginEr
 
 func refusedToken(p *profiles.Profile, refused *LoginError) error {
 	err := fmt.Errorf("the server does not accept the token that its own issuer gave (%s)", hint.Cause(refused))
-	if _, given := p.SignIn.AuthorizeParams["audience"]; given || refused.Challenge.Error == insufficientScope || refused.Challenge.DPoP || !harmless.MatchString(p.OAuth.Resource) {
+	if _, given := p.SignIn.AuthorizeParams["audience"]; given || refused.Challenge.Error == insufficientScope || refused.Challenge.DPoP || !isHarmless(p.OAuth.Resource) {
 		return err
 	}
 	return WithFlags(err, "if the issuer wants an audience in place of the resource, as Auth0 may", "--authorize-param", "audience="+p.OAuth.Resource)

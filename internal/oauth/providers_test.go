@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/ptytest"
@@ -277,6 +279,26 @@ func TestRefreshTokensThatNeedAParameter(t *testing.T) {
 	}
 }
 
+func TestAdviceForALoginWithoutARefreshToken(t *testing.T) {
+	for _, tt := range []struct {
+		issuer string
+		choice profiles.SignIn
+		flags  string
+	}{
+		{"https://id.invalid", profiles.SignIn{}, "--authorize-param prompt=consent"},
+		{"https://accounts.google.com", profiles.SignIn{Scopes: []string{"a"}}, "--authorize-param access_type=offline --authorize-param prompt=consent"},
+		{"https://id.invalid", profiles.SignIn{Scopes: []string{"a"}, AuthorizeParams: map[string]string{"hd": "x"}},
+			"--scope 'a offline_access' --authorize-param hd=x --authorize-param prompt=consent"},
+	} {
+		p := &profiles.Profile{Alias: "a", SignIn: tt.choice, OAuth: &profiles.OAuth{Issuer: tt.issuer, Expiry: time.Now().Add(time.Hour)}}
+		_, advice := hint.Split(oauth.ShortLived(p))
+		_, flags, _ := strings.Cut(advice, "login --alias a ")
+		want.Equal(t, advice, flags, tt.flags)
+		p.OAuth.RefreshToken = "r"
+		must(t, oauth.ShortLived(p))
+	}
+}
+
 func TestAuth0WantsAnAudience(t *testing.T) {
 	t.Parallel()
 	for _, grant := range []string{"authorization-code", "device", "client-credentials"} {
@@ -318,7 +340,7 @@ func TestAnIssuerThatRegistersOnlyListedNames(t *testing.T) {
 func TestAuthorizeParamCannotOverrideTheFlow(t *testing.T) {
 	t.Parallel()
 	s, user := newSite(t), clitest.NewUser(t)
-	for _, name := range strings.Fields("state code_challenge code_challenge_method redirect_uri client_id response_type response_mode " +
+	for name := range strings.FieldsSeq("state code_challenge code_challenge_method redirect_uri client_id response_type response_mode " +
 		"request request_uri scope resource grant_type State state[] client.id a&state") {
 		want.Equal(t, name, user.Run(s.login("--authorize-param", name+"=x")...).Code, 2)
 	}

@@ -58,7 +58,8 @@ func (term *Terminal) Type(line string) { fmt.Fprint(term.person, line+"\r") }
 
 // Wait returns the exit code, and all that was shown.
 func (term *Terminal) Wait() (code int, shown string) {
-	for term.read() == nil { // Linux ends it with EIO
+	for err := term.read(); err == nil; { // Linux ends it with EIO
+		err = term.read()
 	}
 	_ = term.cmd.Wait() // the outcome is in ProcessState
 	return term.cmd.ProcessState.ExitCode(), term.shown
