@@ -105,8 +105,8 @@ func (a *access) read(ctx context.Context, e Entry) (*Profile, error) {
 	}
 	switch {
 	case errors.Is(err, errMissing), errors.Is(err, errDamaged):
-		return nil, hint.With(fmt.Errorf("profile %q cannot be read: %s is %w", e.Alias, v.describe(e.key()), err),
-			"run '%s' again, or 'kontexted-mcp logout --alias %s'", e.loginCommand(), e.Alias)
+		return nil, hint.Run(fmt.Errorf("profile %q cannot be read: %s is %w", e.Alias, v.describe(e.key()), err),
+			e.loginCommand(), " again, or 'kontexted-mcp logout --alias "+e.Alias+"'")
 	case err != nil:
 		return nil, fmt.Errorf("reading profile %q: %w", e.Alias, err)
 	}

@@ -81,8 +81,8 @@ func (s *Store) Choose(alias, workspace string) (Entry, error) {
 	matches := slices.DeleteFunc(ix.aliases(), func(a string) bool { return ix.Profiles[a].Workspace != workspace })
 	switch {
 	case len(matches) == 0:
-		return Entry{}, hint.With(fmt.Errorf("%w: none is for workspace %q (%s)", ErrNotFound, workspace, ix.choices()),
-			"run 'kontexted-mcp login --url URL --workspace %s'", argument(workspace, "SLUG"))
+		return Entry{}, hint.Run(fmt.Errorf("%w: none is for workspace %q (%s)", ErrNotFound, workspace, ix.choices()),
+			"kontexted-mcp login --url URL --workspace "+argument(workspace, "SLUG"), "")
 	case len(matches) == 1:
 		return ix.Profiles[matches[0]], nil
 	case slices.Contains(matches, workspace):
@@ -97,8 +97,8 @@ func (ix *index) find(alias string) (Entry, error) {
 	if e, ok := ix.Profiles[alias]; ok {
 		return e, nil
 	}
-	return Entry{}, hint.With(fmt.Errorf("%w: %q (%s)", ErrNotFound, alias, ix.choices()),
-		"run 'kontexted-mcp login --url URL --alias %s'", argument(alias, "NAME"))
+	return Entry{}, hint.Run(fmt.Errorf("%w: %q (%s)", ErrNotFound, alias, ix.choices()),
+		"kontexted-mcp login --url URL --alias "+argument(alias, "NAME"), "")
 }
 
 func (ix *index) choices() string {

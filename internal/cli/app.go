@@ -150,13 +150,13 @@ func (a *app) store(c *cli.Context) (*profiles.Store, error) {
 	return store, nil
 }
 
-// chainOptions returns what the flags that c has say about a chain.
+// chainOptions returns what the flags that c has say about a proxy.
 func (a *app) chainOptions(c *cli.Context, store *profiles.Store) proxy.Options {
 	return proxy.Options{Store: store, Kinds: kinds, Version: currentVersion(), Log: a.logger(c.Bool("debug"))}
 }
 
-// follow returns the chain of the stored profile that the flags choose.
-func (a *app) follow(c *cli.Context, adjust func(*proxy.Options)) (*proxy.Chain, error) {
+// follow returns the proxy of the stored profile that the flags choose.
+func (a *app) follow(c *cli.Context, adjust func(*proxy.Options)) (*proxy.Proxy, error) {
 	alias, workspace, err := requireProfile(c)
 	if err != nil {
 		return nil, err

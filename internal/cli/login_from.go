@@ -189,6 +189,6 @@ func adviseFromProject(err error, alias, workspace string) error {
 	if path == "" {
 		return err
 	}
-	return hint.With(rpc.Mark(errors.New(hint.Cause(err)), profiles.ErrNotFound),
-		"this project has it, so run this in a terminal: %s", shellLine([]string{program, "login", "--from", path, "--alias", alias}))
+	return hint.Run(rpc.Mark(errors.New(hint.Cause(err)), profiles.ErrNotFound),
+		shellLine([]string{program, "login", "--from", path, "--alias", alias}), " in a terminal, to make it from this project's file")
 }

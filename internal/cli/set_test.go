@@ -172,6 +172,7 @@ func TestRename(t *testing.T) {
 	u.MustRun("install", "cursor", "--alias", "alpha", "--project")
 	wantExit(t, u.Run("set", "--alias", "alpha", "--rename", "other", "--write"), 1, "already a profile")
 
+	u.MustRun("call", "--alias", "alpha", "--write", "writeNote", "note=draft", "content=# Draft")
 	got := u.MustRun("set", "--alias", "alpha", "--rename", "live")
 	want.Contains(t, got.Stderr, `Renamed profile "alpha" to "live"`, filepath.Join(".cursor", "mcp.json"), "install cursor --alias live")
 	shown := shownProfiles(t, u)
@@ -181,7 +182,7 @@ func TestRename(t *testing.T) {
 	cached, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "cache", "servers", "*.live.json"))
 	want.Equal(t, "cached tool lists", len(cached), 1)
 	server.RevokeAccessTokens()
-	u.MustRun("call", "--alias", "live", "getWorkspaceTree")
+	u.MustRun("call", "--alias", "live", "--write", "undoNote", "note=draft")
 }
 
 func TestListAndLogoutWithoutTheKeyring(t *testing.T) {
