@@ -160,7 +160,7 @@ func (x *exchange) outcome(response rpc.Object) (json.RawMessage, error) {
 		return nil, errors.New("the server's answer has neither a result nor an error")
 	case string(result) == "null":
 		return rpc.Empty, nil
-	case bytes.Contains(result, []byte(`"isError"`)) && rpc.AsObject(result).IsTrue("isError"):
+	case contains(result, `"isError"`) && rpc.AsObject(result).IsTrue("isError"):
 		return redactJSON(result, x.secrets()...), nil
 	default:
 		return x.redactToken(result), nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
@@ -15,14 +16,22 @@ type event struct {
 	data            []byte
 }
 
-// A bodyReader reads a reply as events, or whole. It never reuses its memory, so a
-// large result is handed on from where it was read.
+// A bodyReader reads a reply as events, or whole. What it returns is the caller's to keep.
 type bodyReader struct {
 	body    io.Reader
 	unread  []byte
 	err     error // of the last read
 	afterCR bool  // the last line ended in CR, so an LF may belong to it
+
+	// The start of a long line, which goes on in unread. Joining the parts once costs
+	// less than a buffer that grows, which is cleared and copied at each step.
+	parts     [][]byte
+	partsSize int
 }
+
+const chunkSize = 64 << 10
+
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // newBodyReader waits for the body to begin, and skips a byte-order mark.
 func newBodyReader(body io.Reader) *bodyReader {
@@ -35,19 +44,35 @@ func newBodyReader(body io.Reader) *bodyReader {
 	return r
 }
 
-// fill reads more of the body, or sets r.err.
+// fill reads more of the body, or sets r.err. It may move all of r.unread to r.parts.
 func (r *bodyReader) fill() {
-	held := len(r.unread)
-	if held > rpc.MaxMessage {
+	switch held := len(r.unread); {
+	case r.partsSize+held > rpc.MaxMessage:
 		r.err = errAnswerTooLarge
 		return
-	}
-	if held == cap(r.unread) {
-		r.unread = append(make([]byte, 0, min(max(4*held, 1025), rpc.MaxMessage+1)), r.unread...)
+	case held < cap(r.unread):
+	case held < chunkSize/16 && r.parts == nil:
+		r.unread = append(make([]byte, 0, max(4*held, 512)), r.unread...)
+	default:
+		r.parts, r.partsSize = append(r.parts, r.unread), r.partsSize+held
+		r.unread = chunks.Get().(*[chunkSize]byte)[:0]
 	}
 	var n int
-	n, r.err = r.body.Read(r.unread[held:cap(r.unread)])
-	r.unread = r.unread[:held+n]
+	n, r.err = r.body.Read(r.unread[len(r.unread):cap(r.unread)])
+	r.unread = r.unread[:len(r.unread)+n]
+}
+
+// take consumes r.parts and the first n bytes of r.unread.
+func (r *bodyReader) take(n int) []byte {
+	taken := r.unread[:n]
+	if r.unread = r.unread[n:]; r.parts != nil {
+		taken = bytes.Join(append(r.parts, taken), nil)
+		for _, part := range r.parts[1:] { // the first may share its memory with earlier lines
+			chunks.Put((*[chunkSize]byte)(part))
+		}
+		r.parts, r.partsSize = nil, 0
+	}
+	return taken
 }
 
 // startsWith reports whether what has been read begins with one of the prefixes,
@@ -65,25 +90,29 @@ func (r *bodyReader) all() ([]byte, error) {
 	if !errors.Is(r.err, io.EOF) {
 		return nil, readError(r.err)
 	}
-	return r.unread, nil
+	return r.take(len(r.unread)), nil
 }
 
 // line returns the next line without its end: LF, CR or both. The error may come
 // with a last line.
 func (r *bodyReader) line() (line []byte, err error) {
-	for searched := 0; ; r.fill() {
+	for searched := 0; ; { // of r.parts and r.unread together
 		if r.afterCR && len(r.unread) > 0 {
 			r.unread, r.afterCR = bytes.TrimPrefix(r.unread, []byte("\n")), false
 		}
-		if i := indexLineEnd(r.unread[searched:]); i >= 0 {
-			end := searched + i
-			line, r.afterCR, r.unread = r.unread[:end], r.unread[end] == '\r', r.unread[end+1:]
+		from := searched - r.partsSize
+		if i := indexLineEnd(r.unread[from:]); i >= 0 {
+			line = r.take(from + i)
+			r.afterCR, r.unread = r.unread[0] == '\r', r.unread[1:]
 			return line, nil
 		}
-		if searched = len(r.unread); r.err != nil {
-			line, r.unread = r.unread, nil
-			return line, r.err
+		if errors.Is(r.err, io.EOF) {
+			return r.take(len(r.unread)), r.err
+		} else if r.err != nil {
+			return nil, r.err
 		}
+		searched = r.partsSize + len(r.unread)
+		r.fill()
 	}
 }
 

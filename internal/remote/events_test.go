@@ -2,6 +2,7 @@ package remote
 
 import (
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -96,7 +97,8 @@ func FuzzEventsAreReadAsTheSDKReadsThem(f *testing.F) {
 }
 
 func FuzzDecodeSplitsAsParseObjectDoes(f *testing.F) {
-	for _, seed := range []string{`{"id":1,"result":{"a":[1,{}]}}`, ` { "id" : "7" ,"id":null, "error":{} } `, `{"result":1}x`, `{"result":[}`, `{"a":1,}`, `[]`, `{}`} {
+	for _, seed := range []string{`{"id":1,"result":{"a":[1,{}]}}`, ` { "id" : "7" ,"id":null, "error":{} } `, `{"result":1}x`, `{"result":[}`, `{"a":1,}`, `[]`, `{}`,
+		`{"\u0069d":"a:b,c}","result":"0123456789\"\\\n\u00e9é\ud800 and more"}`, `{"result":"0123456789\x"}`, `{"result":"\u12g4"}`, "{\"result\":\"0123456789\t0123456789\"}", `{"result":"0123456789\`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -109,4 +111,42 @@ func FuzzDecodeSplitsAsParseObjectDoes(f *testing.F) {
 			t.Errorf("got %s, want %s", m.JSON(), members.JSON())
 		}
 	})
+}
+
+func TestLongLinesKeepTheirBytes(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(1, 2))
+	var sent []string
+	var stream strings.Builder
+	for n := range 200 {
+		size := max(1, random.IntN(4)*chunkSize+random.IntN(3)*4096+random.IntN(20)-10)
+		sent = append(sent, strings.Repeat(string(rune('a'+n%26)), size))
+		end := []string{"\n", "\r\n", "\r"}[random.IntN(3)]
+		stream.WriteString("data: " + sent[n] + end + end)
+	}
+	var got [][]byte // compared last, so that memory which was used again shows
+	for events := newBodyReader(iotest.HalfReader(strings.NewReader(stream.String()))); ; {
+		e, err := events.event()
+		if err != nil {
+			break
+		}
+		got = append(got, e.data)
+	}
+	if !slices.EqualFunc(got, sent, func(a []byte, b string) bool { return string(a) == b }) {
+		t.Errorf("%d events were sent, and the %d that were read differ from them", len(sent), len(got))
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	data := []byte(`{"id":1,"result":{"text":"` + strings.Repeat(`- Sow \"early\" peas under glass; see C:\\garden for the café's list ☕, then thin them out.\n`, 10_000) + `"}}`)
+	for name, split := range map[string]func([]byte) (rpc.Object, error){"ours": decode, "library": rpc.ParseObject} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(data)))
+			for b.Loop() {
+				if _, err := split(data); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

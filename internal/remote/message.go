@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,9 +12,6 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
-
-// maxDepth is as deep as the official Go client reads: more would end its connection to us.
-const maxDepth = 1000
 
 const whiteSpace = " \t\r\n"
 
@@ -25,30 +21,6 @@ var (
 
 	envelope = rpc.Object{}.With("jsonrpc", rpc.Quote("2.0"))
 )
-
-// decode splits a JSON-RPC message as rpc.ParseObject does, and bounds its depth in the same pass.
-func decode(data []byte) (rpc.Object, error) {
-	tokens := newDecoder(data)
-	var message rpc.Object
-	for key, start := "", int64(0); ; { // start is 0 between members
-		token, err := tokens.ReadToken()
-		switch depth, end := tokens.StackDepth(), tokens.InputOffset(); {
-		case depth > maxDepth:
-			return nil, errTooDeep
-		case err == nil && depth == 0 && token.Kind() == '}' && len(bytes.TrimLeft(data[end:], whiteSpace)) == 0:
-			return message, nil
-		case err != nil || depth == 0: // err quotes a piece, perhaps half a secret
-			return nil, errNotJSONRPC
-		case depth == 1 && start == 0 && token.Kind() == '"':
-			key, start = token.String(), end
-		case depth == 1 && start > 0:
-			if slices.Contains([]string{"id", "method", "params", "result", "error"}, key) {
-				message = message.With(key, bytes.TrimLeft(data[start:end:end], ":"+whiteSpace))
-			}
-			start = 0
-		}
-	}
-}
 
 // decodeAll yields the message in data, or each of a batch, which revision 2025-03-26
 // allows. It ends after an error.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -32,10 +34,17 @@ func (x *exchange) redactError(wire *jsonrpc.Error) error {
 // redactToken hides the bearer token alone. Other secrets, such as a header that
 // names a tenant, may rightly occur in the user's data.
 func (x *exchange) redactToken(raw json.RawMessage) json.RawMessage {
-	if len(x.token) < 2*shortestSecret || !bytes.Contains(raw, []byte(x.token)) {
+	if len(x.token) < 2*shortestSecret || !contains(raw, x.token) {
 		return raw
 	}
 	return redactJSON(raw, x.token)
+}
+
+// contains is bytes.Contains, but first looks for text from its first capital letter
+// or digit on. In prose those are rare, which makes a search several times faster.
+func contains(raw []byte, text string) bool {
+	rare := max(0, strings.IndexFunc(text, func(r rune) bool { return unicode.IsUpper(r) || unicode.IsDigit(r) }))
+	return bytes.Contains(raw, []byte(text[rare:])) && bytes.Contains(raw, []byte(text))
 }
 
 // redactJSON hides secrets in each string and number by itself, so that raw keeps
