@@ -34,6 +34,8 @@ type Stdio struct {
 	handshake chan struct{} // closed when the last initialize is answered
 	client    string        // the name that the client last gave
 
+	jobs chan func() // to an idle goroutine
+
 	mu       sync.Mutex
 	notified chan struct{}    // closed when the last notification is passed on
 	calls    map[string]*call // by id
@@ -53,7 +55,7 @@ func NewStdio(out io.Writer, log *slog.Logger) *Stdio {
 	close(done)
 	return &Stdio{
 		log: log, out: bufio.NewWriterSize(out, 32<<10), broken: make(chan struct{}), handshake: done, notified: done,
-		calls: map[string]*call{}, asked: map[string]chan message{}, ended: make(chan struct{}),
+		calls: map[string]*call{}, asked: map[string]chan message{}, ended: make(chan struct{}), jobs: make(chan func()),
 	}
 }
 
@@ -63,6 +65,8 @@ func (s *Stdio) Serve(ctx context.Context, in io.Reader, h rpc.Handler) error {
 	requests, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
 	read := make(chan error, 1)
+	in, restore := pollable(in)
+	defer restore()
 	go func() {
 		r := bufio.NewReaderSize(in, 64<<10)
 		for {
@@ -173,7 +177,7 @@ func (s *Stdio) request(ctx context.Context, h rpc.Handler, m message, answer fu
 		done = make(chan struct{})
 		s.handshake = done
 	}
-	go func() {
+	s.run(func() {
 		defer s.working.Done()
 		defer cancel(nil)
 		<-after
@@ -194,7 +198,26 @@ func (s *Stdio) request(ctx context.Context, h rpc.Handler, m message, answer fu
 		if done != nil {
 			close(done)
 		}
-	}()
+	})
+}
+
+// run does job on a goroutine that has done one before if it can, since growing a new
+// stack is a twentieth of a small call's cost.
+func (s *Stdio) run(job func()) {
+	select {
+	case s.jobs <- job:
+	default:
+		go func() {
+			for {
+				job()
+				select {
+				case job = <-s.jobs:
+				case <-time.After(100 * time.Millisecond):
+					return
+				}
+			}
+		}()
+	}
 }
 
 // refusal says why no request can be taken on now, if so. The caller holds s.mu.
@@ -274,7 +297,7 @@ func (s *Stdio) write(f frame) {
 	for _, piece := range append(f, []byte("\n")) {
 		_, _ = s.out.Write(piece) // Flush reports it
 	}
-	if s.out.Flush() != nil {
+	if s.backlog.Load() == 0 && s.out.Flush() != nil { // otherwise the next writer flushes
 		s.breaks.Do(func() { close(s.broken) })
 	}
 }

@@ -31,7 +31,7 @@ type Answer struct {
 	Method string // set only in what the server sends unasked
 	Error  *jsonrpc.Error
 	Result struct {
-		Tools   []struct{ Name string }
+		Tools   []Tool
 		Content []struct{ Text string }
 		IsError bool
 	}
@@ -40,6 +40,12 @@ type Answer struct {
 	Took time.Duration `json:"-"` // from sending the request to the answer's last byte
 
 	arrived time.Time
+}
+
+// A Tool is one entry of a tool list.
+type Tool struct {
+	Name, Description string
+	InputSchema       any
 }
 
 // Decode reads a message that has just arrived.
