@@ -14,7 +14,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/want"
@@ -226,4 +228,75 @@ func TestCallersAreKeptApart(t *testing.T) {
 		sessions[request.Header.Get("Mcp-Session-Id")] = true
 	}
 	want.Equal(t, "sessions at the server", len(sessions), 3)
+}
+
+func TestACallerThatHangsUpDuringTheHandshakeLeavesNoSession(t *testing.T) {
+	t.Parallel()
+	for _, during := range []string{rpc.Initialize, rpc.Initialized, rpc.ListTools} {
+		server, u := kontextedtest.New(t, kontextedtest.Options{Sessions: true}), clitest.NewUser(t)
+		u.Login(server)
+		server.Forget()
+		endpoint, process := u.ServeHTTP("--alias", "alpha", "--http-no-auth")
+		ctx, hangUp := context.WithCancel(t.Context())
+		server.Intercept(func(w http.ResponseWriter, r *http.Request, m kontextedtest.Message, next func(http.ResponseWriter)) {
+			if m.Method == during {
+				hangUp()
+				select { // long enough for the hang-up to be passed on, if it is
+				case <-r.Context().Done():
+				case <-time.After(200 * time.Millisecond):
+				}
+			}
+			next(w)
+		})
+		want.Contains(t, answer(ctx, endpoint, call("getWorkspaceTree", `{}`, "")), "canceled")
+		process.AwaitStderr("mcp.request.completed")
+		clitest.Eventually(t, "each session to end, after a hang-up during "+during, func() bool {
+			ended := slices.DeleteFunc(server.Requests(), func(r kontextedtest.Request) bool { return r.Method != http.MethodDelete })
+			return len(ended) == len(server.Received(rpc.Initialize))
+		})
+	}
+}
+
+func TestAnUnreadStderrStopsNothing(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	u.Login(server)
+	args := []string{"--alias", "alpha", "--http", "0", "--http-no-auth", "--debug"}
+	if runtime.GOOS != "windows" {
+		args = append(args, "--audit-log", "/dev/stderr")
+	}
+	server.Forget()
+	cmd := u.Command(args...)
+	cmd.Stderr = nil
+	pipe, _ := cmd.StderrPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	stderr, endpoint := bufio.NewScanner(pipe), ""
+	for endpoint == "" && stderr.Scan() {
+		_, endpoint, _ = strings.Cut(stderr.Text(), "Serving MCP at ")
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for range 600 { // twice what a pipe holds
+		if got := answer(ctx, strings.TrimSuffix(endpoint, "mcp")+"healthz", ""); !strings.HasPrefix(got, "200 ") {
+			t.Fatal(got)
+		}
+	}
+	if runtime.GOOS == "windows" {
+		return
+	}
+	const calls = 5
+	for range calls {
+		go answer(ctx, endpoint, call("getWorkspaceTree", `{}`, ""))
+	}
+	clitest.Eventually(t, "the calls", func() bool { return len(server.Received(rpc.CallTool)) >= calls })
+	want.Contains(t, answer(ctx, strings.TrimSuffix(endpoint, "mcp")+"healthz", ""), "200 ")
+	context.AfterFunc(ctx, func() { pipe.Close() })
+	records := 0
+	for records < calls && stderr.Scan() {
+		records += strings.Count(stderr.Text(), `"alias":"alpha","tool":"getWorkspaceTree"`)
+	}
+	want.Equal(t, "audit records", records, calls)
 }

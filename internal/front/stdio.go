@@ -212,6 +212,8 @@ func (s *Stdio) run(job func()) {
 				job()
 				select {
 				case job = <-s.jobs:
+				case <-s.ended:
+					return
 				case <-time.After(100 * time.Millisecond):
 					return
 				}

@@ -47,9 +47,6 @@ func newBodyReader(body io.Reader) *bodyReader {
 // fill reads more of the body, or sets r.err. It may move all of r.unread to r.parts.
 func (r *bodyReader) fill() {
 	switch held := len(r.unread); {
-	case r.partsSize+held > rpc.MaxMessage:
-		r.err = errAnswerTooLarge
-		return
 	case held < cap(r.unread):
 	case held < chunkSize/16 && r.parts == nil:
 		r.unread = append(make([]byte, 0, max(4*held, 512)), r.unread...)
@@ -59,7 +56,9 @@ func (r *bodyReader) fill() {
 	}
 	var n int
 	n, r.err = r.body.Read(r.unread[len(r.unread):cap(r.unread)])
-	r.unread = r.unread[:len(r.unread)+n]
+	if r.unread = r.unread[:len(r.unread)+n]; r.partsSize+len(r.unread) > rpc.MaxMessage {
+		r.err = errAnswerTooLarge
+	}
 }
 
 // take consumes r.parts and the first n bytes of r.unread.

@@ -37,6 +37,8 @@ func TestAWriteIsSentAgainOnlyOnProofThatItDidNotRun(t *testing.T) {
 		"400 that is cut off before its id":  {withSession, 400, `{"error":{"message":"session"},"i`, 1},
 		"400 about something else":           {withSession, 400, failure("null", -32000, "unsupported protocol version"), 1},
 		"a legacy server's -32022":           {stateless, 400, failure("ID", -32022, "quota"), 1},
+		"a legacy server's -32020 in a 400":  {withSession, 400, failure("ID", -32020, "quota"), 1},
+		"a legacy server's -32020 in a 200":  {stateless, 200, failure("ID", -32020, "quota"), 1},
 		"a redirect":                         {stateless, 307, "", 1},
 		"no answer, with an idempotency key": {stateless, 0, "", 1},
 	} {
