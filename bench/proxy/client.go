@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,83 +11,42 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/mcpclient"
 )
 
-const (
-	inFlight = 32
-	patience = time.Minute // for any one answer
-)
-
-// A connection carries JSON-RPC messages, many at once.
-type connection interface {
-	// exchange sends message and, unless id is 0, waits for its answer.
-	exchange(id int64, message []byte) (answer, error)
-	close()
-}
-
-type answer struct {
-	ID     int64
-	Method string
-	Error  json.RawMessage
-	Result struct {
-		Tools   []struct{}
-		Content []struct{ Text string }
-	}
-	arrived time.Time // when its last byte did: decoding is not timed
-}
-
-func decodeAnswer(message []byte) (answer, error) {
-	a := answer{arrived: time.Now()}
-	return a, json.Unmarshal(message, &a)
-}
+const inFlight = 32
 
 // A client plays the assistant, and checks every answer.
 type client struct {
-	connection
-	pinned bool
-	lastID atomic.Int64
+	*mcpclient.Client
+	process *process // nil for direct HTTP
+	pinned  bool     // the proxy fills in the workspace
 }
 
-func (c *client) request(method, params string) (answer, error) {
-	id := c.lastID.Add(1)
-	a, err := c.exchange(id, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, id, method, params))
-	if err == nil && a.Error != nil {
-		err = fmt.Errorf("%s failed: %s", method, a.Error)
+func (c *client) close() {
+	if c.process != nil {
+		c.process.Kill()
+	} else {
+		c.Close()
 	}
-	return a, err
-}
-
-func (c *client) handshake() error {
-	const params = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
-	if _, err := c.request("initialize", params); err != nil {
-		return err
-	}
-	if _, err := c.exchange(0, []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)); err != nil {
-		return err
-	}
-	list, err := c.request("tools/list", "{}")
-	if err == nil && len(list.Result.Tools) < 3 {
-		err = fmt.Errorf("tools/list gave only %d tools", len(list.Result.Tools))
-	}
-	return err
 }
 
 // read fetches a note, and returns how many milliseconds that took.
 func (c *client) read(id string) (float64, error) {
-	scope := `,"workspaceSlug":"` + workspace + `"`
-	if c.pinned {
-		scope = ""
+	arguments := map[string]string{"notePublicId": id}
+	if !c.pinned {
+		arguments["workspaceSlug"] = workspace
 	}
-	sent := time.Now()
-	a, err := c.request("tools/call", fmt.Sprintf(`{"name":%q,"arguments":{"notePublicId":%q%s}}`, noteTool, id, scope))
-	if err == nil && (len(a.Result.Content) != 1 || a.Result.Content[0].Text != noteText(id)) {
-		err = fmt.Errorf("note %q did not arrive intact: %.200v", id, a.Result.Content)
+	a, err := c.Call(noteTool, arguments)
+	if err == nil && a.Text() != noteText(id) {
+		err = fmt.Errorf("note %q did not arrive intact: %.200s", id, a.Text())
 	}
-	return milliseconds(a.arrived.Sub(sent)), err
+	return milliseconds(a.Took), err
 }
 
 // readSmall reads a small note that differs each time, so that no cache can answer.
-func (c *client) readSmall() (float64, error) { return c.read(strconv.FormatInt(c.lastID.Load(), 10)) }
+func (c *client) readSmall() (float64, error) { return c.read(strconv.FormatInt(c.Requests(), 10)) }
 
 // burst makes small calls, inFlight at a time, and returns the calls a second.
 func (c *client) burst(calls int) (float64, error) {
@@ -117,29 +75,31 @@ type direct struct {
 	url, token string
 }
 
-func dialHTTP(ctx context.Context, url, token string) *direct {
-	return &direct{ctx, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: inFlight}, Timeout: patience}, url, token}
+func dialHTTP(ctx context.Context, url, token string) (*client, error) {
+	pool := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: inFlight}, Timeout: mcpclient.Patience}
+	c := &client{Client: &mcpclient.Client{Transport: &direct{ctx, pool, url, token}}}
+	return c, c.Initialize("bench")
 }
 
-func (d *direct) exchange(id int64, message []byte) (answer, error) {
+func (d *direct) Exchange(id int64, message []byte) (mcpclient.Answer, error) {
 	request, err := http.NewRequestWithContext(d.ctx, http.MethodPost, d.url, bytes.NewReader(message))
 	if err != nil {
-		return answer{}, err
+		return mcpclient.Answer{}, err
 	}
 	request.Header = http.Header{
 		"Authorization": {"Bearer " + d.token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
 	}
 	response, err := d.http.Do(request)
 	if err != nil {
-		return answer{}, err
+		return mcpclient.Answer{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil || id == 0 {
-		return answer{}, err
+		return mcpclient.Answer{}, err
 	}
 	_, data, _ := bytes.Cut(body, []byte("data: "))
-	return decodeAnswer(data)
+	return mcpclient.Decode(data)
 }
 
-func (d *direct) close() { d.http.CloseIdleConnections() }
+func (d *direct) Close() { d.http.CloseIdleConnections() }

@@ -16,7 +16,7 @@ const workspace = "alpha"
 // A runner is one way of reaching the upstream.
 type runner struct {
 	name    string
-	connect func() (connection, error)
+	connect func() (*client, error)
 	pins    bool // it fills in the workspace by itself
 
 	client  *client
@@ -28,7 +28,7 @@ type field struct {
 	direct, ours *runner
 	peers        []*runner
 
-	dir          string
+	dir, program string
 	url, token   string
 	upstream     *exec.Cmd
 	upstreamStop io.Closer
@@ -55,7 +55,7 @@ func prepare(ctx context.Context, dir string) (*field, error) {
 		return f, fmt.Errorf("starting the upstream: %w", err)
 	}
 	f.url, f.token = url, token
-	f.direct = &runner{name: "direct HTTP", connect: func() (connection, error) { return dialHTTP(ctx, url, token), nil }}
+	f.direct = &runner{name: "direct HTTP", connect: func() (*client, error) { return dialHTTP(ctx, url, token) }}
 
 	program := filepath.Join(dir, "kontexted-mcp")
 	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags", "urfave_cli_no_docs", "-o", program,
@@ -67,6 +67,7 @@ func prepare(ctx context.Context, dir string) (*field, error) {
 			return f, fmt.Errorf("%s: %w\n%s", cmd, err, output)
 		}
 	}
+	f.program = program
 	f.ours = f.proxy(ctx, "kontexted-mcp", program, "--alias", workspace)
 	f.ours.pins = true
 	return f, nil
@@ -127,7 +128,7 @@ func (f *field) command(ctx context.Context, program string, args ...string) *ex
 }
 
 func (f *field) proxy(ctx context.Context, name, program string, args ...string) *runner {
-	return &runner{name: name, connect: func() (connection, error) { return spawn(f.command(ctx, program, args...), f.dir) }}
+	return &runner{name: name, connect: func() (*client, error) { return spawn(f.command(ctx, program, args...), f.dir) }}
 }
 
 func (f *field) close() {
@@ -143,12 +144,16 @@ func (f *field) close() {
 // start connects afresh and lists the tools, as an assistant does.
 func (r *runner) start() error {
 	r.stop()
-	conn, err := r.connect()
-	if err != nil {
+	var err error
+	if r.client, err = r.connect(); err != nil {
 		return err
 	}
-	r.client = &client{connection: conn, pinned: r.pins}
-	return r.client.handshake()
+	r.client.pinned = r.pins
+	tools, err := r.client.Tools()
+	if err == nil && len(tools) < 3 {
+		err = fmt.Errorf("tools/list gave only %d tools", len(tools))
+	}
+	return err
 }
 
 func (r *runner) stop() {
@@ -166,4 +171,11 @@ func (r *runner) record(m metric, value float64) {
 }
 
 // process returns the running proxy. Direct HTTP has none.
-func (r *runner) process() *process { return r.client.connection.(*process) }
+func (r *runner) process() *process { return r.client.process }
+
+func (r *runner) explain(err error) error {
+	if r.client == nil {
+		return err
+	}
+	return r.process().explain(err)
+}

@@ -6,7 +6,11 @@
 //
 //	go run ./bench/proxy
 //
-// With -compare=false it runs the soak alone, which needs no Node.js.
+// It ends with a soak, and with a trial of the limits under a memory cap. Those need
+// no Node.js, and each can run alone:
+//
+//	go run ./bench/proxy -compare=false -limits=false
+//	go run ./bench/proxy -compare=false -soak=0
 package main
 
 import (
@@ -39,8 +43,9 @@ func main() {
 	default:
 		soakCalls := flag.Int("soak", 100_000, "calls in the soak; 0 skips it")
 		compare := flag.Bool("compare", true, "measure beside direct HTTP and the peers")
+		limits := flag.Bool("limits", true, "try the limits under a memory cap; needs prlimit")
 		flag.Parse()
-		err = run(*compare, *soakCalls)
+		err = run(*compare, *limits, *soakCalls)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench/proxy:", err)
@@ -48,8 +53,8 @@ func main() {
 	}
 }
 
-func run(compare bool, soakCalls int) error {
-	if !compare && soakCalls <= 0 {
+func run(compare, limits bool, soakCalls int) error {
+	if !compare && !limits && soakCalls <= 0 {
 		return errors.New("there is nothing to measure")
 	}
 	if runtime.GOOS != "linux" {
@@ -91,7 +96,13 @@ func run(compare bool, soakCalls int) error {
 	if compare {
 		f.printFigures(os.Stdout)
 	}
-	return printVerdicts(os.Stdout, verdicts)
+	if verdicts != nil {
+		err = printVerdicts(os.Stdout, verdicts)
+	}
+	if limits {
+		err = errors.Join(err, f.tryLimits(ctx, os.Stdout))
+	}
+	return err
 }
 
 func progress(stage string) { fmt.Fprintln(os.Stderr, stage+"...") }

@@ -39,7 +39,7 @@ func (f *field) inTurns(rounds int, turn func(*runner) ([]float64, error)) (samp
 			began := time.Now()
 			values, err := turn(r)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", r.name, err)
+				return nil, fmt.Errorf("%s: %w", r.name, r.explain(err))
 			}
 			spent[r] += time.Since(began)
 			taken[r] = append(taken[r], values...)
@@ -86,7 +86,7 @@ func (f *field) measureSmallCalls() error {
 	}
 	cpuBefore, callsBefore := map[*runner]float64{}, map[*runner]int64{}
 	for _, r := range f.proxies() {
-		cpuBefore[r], callsBefore[r] = r.process().cpuMilliseconds(), r.client.lastID.Load()
+		cpuBefore[r], callsBefore[r] = r.process().cpuMilliseconds(), r.client.Requests()
 	}
 
 	latencies, err := f.inTurns(40, func(r *runner) (values []float64, err error) {
@@ -106,7 +106,7 @@ func (f *field) measureSmallCalls() error {
 	rates.record(throughput, 0.5)
 	for _, r := range f.proxies() {
 		r.record(smallMemory, r.process().peakMB())
-		r.record(cpuPerCall, (r.process().cpuMilliseconds()-cpuBefore[r])/float64(r.client.lastID.Load()-callsBefore[r]))
+		r.record(cpuPerCall, (r.process().cpuMilliseconds()-cpuBefore[r])/float64(r.client.Requests()-callsBefore[r]))
 	}
 	return err
 }

@@ -1,93 +1,46 @@
 package main
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
-	"time"
+
+	"github.com/kontexted/kontexted-mcp/internal/testing/mcpclient"
 )
 
 // A process is a running proxy, reached over stdio.
 type process struct {
-	cmd     *exec.Cmd
-	stdin   io.Writer
-	logFile string   // its stderr
-	waiting sync.Map // request id to chan answer
-	ended   chan struct{}
+	*mcpclient.Process
+	logFile string // its stderr
 }
 
-func spawn(cmd *exec.Cmd, dir string) (*process, error) {
+// spawn starts cmd and makes the handshake.
+func spawn(cmd *exec.Cmd, dir string) (*client, error) {
 	log, err := os.CreateTemp(dir, "stderr")
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	cmd.Stderr = log
-	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return nil, err
+	p := &process{logFile: log.Name()}
+	if p.Process, err = mcpclient.Start(cmd, "bench"); err != nil {
+		return nil, p.explain(err)
 	}
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	p := &process{cmd: cmd, stdin: stdin, logFile: log.Name(), ended: make(chan struct{})}
-	go p.deliver(stdout)
-	return p, nil
+	return &client{Client: p.Client, process: p}, nil
 }
 
-func (p *process) deliver(stdout io.Reader) {
-	defer close(p.ended)
-	lines := bufio.NewReaderSize(stdout, 64<<10)
-	for {
-		line, err := lines.ReadBytes('\n')
-		if err != nil {
-			_ = p.cmd.Wait() // whoever still waits reports its stderr
-			return
-		}
-		if a, err := decodeAnswer(line); err == nil && a.Method == "" {
-			if waiter, ok := p.waiting.LoadAndDelete(a.ID); ok {
-				waiter.(chan answer) <- a
-			}
-		}
+// explain adds the end of stderr to err. Without a process there is none.
+func (p *process) explain(err error) error {
+	if p == nil {
+		return err
 	}
+	log := readText(p.logFile)
+	return fmt.Errorf("%w; its stderr ends:\n%s", err, log[max(0, len(log)-1500):])
 }
-
-func (p *process) exchange(id int64, message []byte) (answer, error) {
-	waiter := make(chan answer, 1)
-	p.waiting.Store(id, waiter)
-	if _, err := p.stdin.Write(append(message, '\n')); err != nil || id == 0 {
-		return answer{}, err
-	}
-	problem := "no answer in " + patience.String()
-	select {
-	case a := <-waiter:
-		return a, nil
-	case <-p.ended:
-		problem = "it exited"
-	case <-time.After(patience):
-	}
-	log := p.stderr()
-	return answer{}, fmt.Errorf("%s; its stderr ends:\n%s", problem, log[max(0, len(log)-1500):])
-}
-
-func (p *process) close() {
-	_ = p.cmd.Process.Kill() // it may be gone already
-	<-p.ended
-}
-
-func (p *process) stderr() string { return readText(p.logFile) }
 
 // peakMB returns the most memory that the process has had resident.
 func (p *process) peakMB() float64 { return p.status("VmHWM") / 1024 }
@@ -117,19 +70,15 @@ func (p *process) cpuMilliseconds() float64 {
 
 // goroutines ends a Go program, and counts the stacks that it prints as it goes.
 func (p *process) goroutines() (float64, error) {
-	if err := p.cmd.Process.Signal(syscall.SIGQUIT); err != nil {
+	if err := p.Cmd.Process.Signal(syscall.SIGQUIT); err != nil {
 		return 0, err
 	}
-	select {
-	case <-p.ended:
-		return float64(strings.Count(p.stderr(), "\ngoroutine ")), nil
-	case <-time.After(patience):
-		return 0, errors.New("SIGQUIT did not end it")
-	}
+	p.Close()
+	return float64(strings.Count(readText(p.logFile), "\ngoroutine ")), nil
 }
 
 func (p *process) procPath(name string) string {
-	return fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, name)
+	return fmt.Sprintf("/proc/%d/%s", p.Cmd.Process.Pid, name)
 }
 
 func processor() string { return procField("/proc/cpuinfo", "model name") }

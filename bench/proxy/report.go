@@ -7,15 +7,18 @@ import (
 	"text/tabwriter"
 )
 
-// limits are ratios to the better of the two peers, metric by metric. The one for
-// throughput is a floor; the others are ceilings.
-var limits = map[metric]float64{
-	startUp: 0.05, median: 0.6, p99: 0.6, oneMB: 0.9, tenMB: 0.6,
-	smallMemory: 0.15, peakMemory: 0.25, cpuPerCall: 0.3, throughput: 4,
-}
+// The limits on ratios. Those for throughput are floors; the others are ceilings.
+var (
+	// peerLimits are to the better of the two peers, metric by metric.
+	peerLimits = map[metric]float64{
+		startUp: 0.03, median: 0.6, p99: 0.5, oneMB: 0.9, tenMB: 0.6,
+		smallMemory: 0.15, peakMemory: 0.2, cpuPerCall: 0.25, throughput: 4,
+	}
+	directLimits = map[metric]float64{median: 2.2, oneMB: 2, tenMB: 2.2, throughput: 0.8}
+)
 
-// directLimit is the ceiling on the median's ratio to direct HTTP.
-const directLimit = 3
+// memoryBudget stands in the field for the limit on smallMemory.
+var memoryBudget = &runner{name: "20 MB", figures: map[metric]float64{smallMemory: 20}}
 
 type verdict struct {
 	what, against string
@@ -42,9 +45,11 @@ func (f *field) judge() (verdicts []verdict) {
 				best = peer
 			}
 		}
-		verdicts = append(verdicts, compare(best, limits[m]))
-		if m == median {
-			verdicts = append(verdicts, compare(f.direct, directLimit))
+		verdicts = append(verdicts, compare(best, peerLimits[m]))
+		if limit, limited := directLimits[m]; limited {
+			verdicts = append(verdicts, compare(f.direct, limit))
+		} else if m == smallMemory {
+			verdicts = append(verdicts, compare(memoryBudget, 1))
 		}
 	}
 	return verdicts

@@ -21,15 +21,16 @@ func TestVerdicts(t *testing.T) {
 		ours   float64
 		missed string // the runner that it is missed against
 	}{
-		{"meets a ceiling exactly", tenMB, 60, ""},
-		{"must beat the quicker peer", tenMB, 61, "quick"},
+		{"meets a ceiling exactly", peakMemory, 40, ""},
+		{"must beat the quicker peer", peakMemory, 41, "quick"},
 		{"must outrun the busier peer", throughput, 799, "busy"},
-		{"must stay near direct HTTP", median, 3.1, "direct"},
+		{"must stay near direct HTTP", median, 2.3, "direct"},
+		{"must stay within its memory", smallMemory, 21, "20 MB"},
 		{"fails on a figure that could not be read", peakMemory, math.NaN(), "quick"},
 		{"fails on a figure that was not taken", cpuPerCall, 0, "quick"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			f := &field{direct: flat("direct", 1, 1), ours: flat("ours", 1, 800), peers: []*runner{flat("busy", 200, 200), flat("quick", 100, 100)}}
+			f := &field{direct: flat("direct", 1, 1), ours: flat("ours", 1, 800), peers: []*runner{flat("busy", 400, 200), flat("quick", 200, 100)}}
 			f.ours.record(tt.metric, tt.ours)
 			var out strings.Builder
 			err := printVerdicts(&out, f.judge())

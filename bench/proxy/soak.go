@@ -43,7 +43,7 @@ func footprintAfter(r *runner, calls int) (footprint, error) {
 		return footprint{}, err
 	}
 	p := r.process()
-	defer time.AfterFunc(soakDeadline, p.close).Stop()
+	defer time.AfterFunc(soakDeadline, p.Kill).Stop()
 	if _, err := r.client.burst(calls); err != nil {
 		return footprint{}, err
 	}
