@@ -40,6 +40,8 @@ func (a *app) doctor(c *cli.Context) error {
 	}
 	folders := assistant.Here()
 	home, installed := folders.Home, folders.Find()
+	alias, workspace, _ := chosenProfile(c) // entries has checked them
+	storeErr = adviseFromProject(storeErr, alias, workspace)
 	report := doctorReport{OK: true, Version: currentVersion(), System: runtime.GOOS + "/" + runtime.GOARCH, Profiles: map[string][]doctor.Check{}}
 	if !c.Bool("json") {
 		fmt.Fprintf(a.stdout, "%s %s on %s\n", program, report.Version, report.System)
@@ -56,7 +58,7 @@ func (a *app) doctor(c *cli.Context) error {
 		return checks
 	}
 
-	only := cmp.Or(text(c, "alias"), text(c, "workspace"))
+	only := cmp.Or(alias, workspace)
 	for _, entry := range entries {
 		checks := doctor.Examine(c.Context, entry, installed, a.chainOptions(c, store))
 		if err := c.Err(); err != nil {
