@@ -41,7 +41,7 @@ type Login struct {
 	named bool // the user chose the alias, which otherwise follows the workspace
 	want  profiles.Location
 	flow  oauth.Flow
-	proof *proxy.Chain // closed
+	proof *proxy.Proxy // closed
 }
 
 // Prepare finds out, before anyone signs in, whether the profile can be stored and
@@ -76,7 +76,7 @@ func (l *Login) Prepare(ctx context.Context, want profiles.Location) (noKeyring 
 
 // Run proves the profile, signing in where that is needed, and stores it in place of any earlier login.
 func (l *Login) Run(ctx context.Context) error {
-	p, prove := l.Profile, l.proveSource
+	p, prove := l.Profile, l.prove
 	if p.Kind == profiles.KindMCP {
 		prove = l.proveServer
 	}
@@ -115,17 +115,36 @@ func (l *Login) save(ctx context.Context) (old *profiles.Profile, err error) {
 	return old, l.Options.Store.Save(ctx, l.Profile)
 }
 
-func (l *Login) proveSource(ctx context.Context) error {
-	ch, err := proxy.Open(l.Profile, l.Options)
-	if err != nil {
+// prove lists the source's tools, and makes a real request with the profile.
+func (l *Login) prove(ctx context.Context) (err error) {
+	p := l.Profile
+	// The user's tool rules could withhold the very tool that proves a workspace.
+	trial := *p
+	trial.Workspace, trial.Rules, trial.AuditLog = proxy.Rules(p).Pins[guard.WorkspaceArgument], profiles.Rules{}, ""
+	if !l.flow.SignedIn() {
+		trial.OAuth = nil // an earlier login's tokens belong to its running proxies
+	}
+	if l.proof, err = proxy.Open(&trial, l.Options); err != nil {
 		return err
 	}
-	defer ch.Close()
-	backend, _ := ch.Backend() // Open has made it
-	found, err := backend.Source.Prove(ctx)
-	if err == nil {
-		l.Headline = fmt.Sprintf("Connected to %s: %s.", l.Profile.Kind, found)
-		l.Verdicts, err = ch.Review(ctx)
+	opened, _ := l.proof.Login() // Open has made it
+	var found string
+	if l.Verdicts, err = l.proof.Review(ctx); err == nil {
+		found, err = opened.Source.Prove(ctx)
+	}
+	l.proof.Close()
+	switch {
+	case opened.Server == nil:
+		l.Headline = fmt.Sprintf("Connected to %s: %s.", p.Kind, found)
+		return err
+	case l.flow.SignedIn():
+		p.OAuth = opened.Credentials.OAuth() // it may have been refreshed already
+		l.Headline = "Signed in to " + DisplayURL(p.ServerURL)
+	default:
+		l.Headline = "Connected to " + DisplayURL(p.ServerURL)
+	}
+	if opened.Server.UsesSSE() {
+		l.Headline += " (the old HTTP+SSE transport)"
 	}
 	return err
 }

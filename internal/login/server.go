@@ -19,15 +19,11 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/retry"
-	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
-	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
 // maxSignIns bounds how often one login sends the user to the browser.
 const maxSignIns = 3
-
-var errWorkspace = errors.New("no such workspace")
 
 // proveServer gets a remote profile to the point where its server lists tools.
 func (l *Login) proveServer(ctx context.Context) (err error) {
@@ -47,7 +43,7 @@ func (l *Login) proveServer(ctx context.Context) (err error) {
 		}
 	}
 	err = l.find(ctx, func(ctx context.Context) error { return l.enter(ctx, wanted) })
-	if errors.Is(err, errWorkspace) && l.Prompt.Terminal {
+	if errors.Is(err, proxy.ErrWorkspace) && l.Prompt.Terminal {
 		return l.askForWorkspace(ctx, err, wanted)
 	}
 	return err
@@ -58,8 +54,8 @@ func (l *Login) askForWorkspace(ctx context.Context, err error, wanted *oauth.Lo
 	p := l.Profile
 	l.Prompt.Pending("kontexted-mcp has your sign-in, but cannot open the workspace that it was given.\n" +
 		"Go back to the terminal, which asks for it again. You can paste the workspace's address from the web app there.")
-	for errors.Is(err, errWorkspace) {
-		typed, askErr := l.Prompt.Ask(ctx, fmt.Sprintf("There is a problem: %v.\nThe workspace's slug or web address (Enter gives up):", err))
+	for errors.Is(err, proxy.ErrWorkspace) {
+		typed, askErr := l.Prompt.Ask(ctx, fmt.Sprintf("kontexted-mcp: %v\nThe workspace's slug or web address (Enter gives up):", err))
 		slug := kontexted.Slug(typed)
 		if slug == "" {
 			return cmp.Or(askErr, err)
@@ -152,33 +148,4 @@ func (l *Login) enter(ctx context.Context, wanted *oauth.LoginError) error {
 			return failure
 		}
 	}
-}
-
-// prove lists the server's tools, and makes a call in the profile's workspace.
-func (l *Login) prove(ctx context.Context) (err error) {
-	p := l.Profile
-	// The user's tool rules could withhold the very tool that proves the workspace.
-	trial := *p
-	trial.Workspace, trial.Rules, trial.AuditLog = proxy.Rules(p).Pins[guard.WorkspaceArgument], profiles.Rules{}, ""
-	if !l.flow.SignedIn() {
-		trial.OAuth = nil // an earlier login's tokens belong to its running proxies
-	}
-	if l.proof, err = proxy.Open(&trial, l.Options); err != nil {
-		return err
-	}
-	if l.Verdicts, err = l.proof.Review(ctx); err == nil {
-		if _, err = l.proof.ProveWorkspace(ctx, l.Verdicts); err != nil && !errors.Is(err, rpc.ErrUnavailable) && ctx.Err() == nil {
-			err = rpc.Mark(err, errWorkspace)
-		}
-	}
-	backend, _ := l.proof.Backend() // Open has made it
-	l.Headline = "Connected to " + DisplayURL(p.ServerURL)
-	if l.proof.Close(); l.flow.SignedIn() {
-		p.OAuth = backend.Credentials.OAuth() // it may have been refreshed already
-		l.Headline = "Signed in to " + DisplayURL(p.ServerURL)
-	}
-	if backend.Server.UsesSSE() {
-		l.Headline += " (the old HTTP+SSE transport)"
-	}
-	return err
 }

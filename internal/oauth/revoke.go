@@ -14,7 +14,8 @@ import (
 
 const (
 	revokeTimeout = 4 * time.Second
-	// handoverPause outlasts the 100 ms for which a running proxy trusts what it knows of the store.
+	// handoverPause outlasts the time for which a running proxy trusts what it knows of the
+	// store: 100 ms in the oldest that may still be running.
 	handoverPause = 300 * time.Millisecond
 )
 
