@@ -28,7 +28,7 @@ func (a *app) reportLogin(l *login.Login) {
 	}
 
 	rules := proxy.Rules(p)
-	var offered, readOnly int
+	var offered, readOnly, noteTools int
 	unreached, takesWorkspace := map[string]int{}, false
 	for _, v := range verdicts {
 		if v = rules.Judge(v.Tool); v.Withheld == "" {
@@ -36,6 +36,9 @@ func (a *app) reportLogin(l *login.Login) {
 			takesWorkspace = takesWorkspace || v.Tool.Declares(guard.WorkspaceArgument)
 		} else if v.NeedsWrite {
 			readOnly++
+		}
+		if v.Tool.Local {
+			noteTools++
 		}
 		for _, name := range v.Unreached {
 			unreached[name]++
@@ -49,8 +52,11 @@ func (a *app) reportLogin(l *login.Login) {
 		a.warnf("this profile opens every workspace. To hold it to one: %s login --alias %s --workspace SLUG", program, p.Alias)
 	}
 	for _, name := range slices.Sorted(maps.Keys(rules.Pins)) {
-		if unreached[name] == len(verdicts) {
+		if unreached[name] == len(verdicts)-noteTools {
 			a.warnf("no tool has the argument %s, so pinning it restricts nothing.", name)
+		}
+		if noteTools > 0 && name != guard.WorkspaceArgument {
+			a.warnf("the note tools cannot be held to the pin on %s, so they are withheld.", name)
 		}
 	}
 	a.sayf("\nNext, add it to your assistant:\n  %s install CLIENT --alias %s\nwhere CLIENT is one of %s.", program, p.Alias, strings.Join(clientNames(), ", "))

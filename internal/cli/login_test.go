@@ -54,7 +54,7 @@ func TestLoginStoresAReadOnlyProfileWithoutShowingSecrets(t *testing.T) {
 	t.Parallel()
 	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
 	login := u.Login(server, "--debug")
-	want.Contains(t, login.Stderr, "Signed in to "+server.URL, "withholds 3 tools", "--read-tool", "kontexted-mcp install CLIENT --alias alpha")
+	want.Contains(t, login.Stderr, "Signed in to "+server.URL, "withholds 8 tools", "--read-tool", "kontexted-mcp install CLIENT --alias alpha")
 	want.Equal(t, "stdout", login.Stdout, "")
 	want.Equal(t, "the proof", server.Calls(), []kontextedtest.Call{
 		{Tool: "searchNotesByQuery", Arguments: map[string]any{"query": "a", "limit": 1.0, "workspaceSlug": "alpha"}},
@@ -225,7 +225,7 @@ func TestLoginAgainKeepsWhatIsNotGiven(t *testing.T) {
 func TestLoginWarnsOfAPinThatReachesNoTool(t *testing.T) {
 	t.Parallel()
 	got := clitest.NewUser(t).Login(kontextedtest.New(t, kontextedtest.Options{}), "--pin", "projcet=x", "--pin", "limit=3")
-	want.Contains(t, got.Stderr, "no tool has the argument projcet")
+	want.Contains(t, got.Stderr, "no tool has the argument projcet", "the note tools cannot be held to the pin on limit")
 	want.Lacks(t, got.Stderr, "argument limit", "argument workspaceSlug")
 }
 

@@ -271,6 +271,7 @@ func TestRefreshTokensThatNeedAParameter(t *testing.T) {
 				}
 			})
 			want.Contains(t, user.MustRun(s.login()...).Stderr, "no refresh token, so the login ends at ", "--authorize-param "+param)
+			want.Contains(t, user.MustRun("doctor", "--alias", "site").Stdout, "the login ends at ", "--authorize-param "+param)
 			want.Equal(t, "the parameter, unasked", s.lastAsked().Has(name), false)
 			want.Lacks(t, user.MustRun("login", "--alias", "site", "--authorize-param", param).Stderr, "Warning")
 			staysSignedIn(s, user)
