@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 )
 
 // A paged file is checked page by page as it is read, so that a search trusts nothing
@@ -45,8 +46,10 @@ type pageWriter struct {
 
 func (w *pageWriter) write(data []byte) {
 	w.size += int64(len(data))
-	if w.pending = append(w.pending, data...); len(w.pending) >= 64*pageSize {
-		w.flush(len(w.pending) / pageSize * pageSize)
+	for chunk := range slices.Chunk(data, chunkSize) {
+		if w.pending = append(w.pending, chunk...); len(w.pending) >= 4*chunkSize {
+			w.flush(len(w.pending) / pageSize * pageSize)
+		}
 	}
 }
 

@@ -1,28 +1,32 @@
 package search
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"sort"
+	"unsafe"
 )
 
 // format changes with the layout below, and with how a text becomes sections and
 // terms. A segment of another format is built again.
-const format = 2
+const format = 3
 
 // A segment is the index of some documents, in one paged file that never changes:
 //
 //	passages    the text of each section
 //	runs        among the passages: postings, and blocks of their terms in order
+//	places      for each section, the offset (8) and size (8) of its passage
 //	root        the format, the documents, the first term of each block, and a row for each section
 //
 // Only the root is held in memory.
 type segment struct {
-	name string // of its file; "" in memory
-	file *pagedFile
-	docs []storedDoc
-	runs [][]block
-	rows []byte
+	name   string // of its file; "" in memory
+	file   *pagedFile
+	docs   []storedDoc
+	runs   [][]block
+	places int64 // their offset
+	rows   []byte
 }
 
 type storedDoc struct {
@@ -45,19 +49,16 @@ const termsPerBlock = 64
 // A row is what ranking needs to know of a section before any text is read.
 type row []byte
 
-const rowSize = 28
+const rowSize = 16
 
-func appendRow(to []byte, start int64, size, length, level int, content uint64, name uint32) []byte {
-	to = le.AppendUint32(le.AppendUint64(to, uint64(start)), uint32(size))
+func appendRow(to []byte, length, level int, content uint64, name uint32) []byte {
 	return le.AppendUint32(le.AppendUint64(le.AppendUint32(to, uint32(length<<3|level)), content), name)
 }
 
-func (r row) start() int64    { return int64(le.Uint64(r)) } // of its passage
-func (r row) end() int64      { return r.start() + int64(le.Uint32(r[8:])) }
-func (r row) length() int     { return int(le.Uint32(r[12:]) >> 3) } // words in its body, less stop words
-func (r row) level() int      { return int(r[12] & 7) }
-func (r row) content() uint64 { return le.Uint64(r[16:]) } // a hash, equal for copies
-func (r row) name() uint32    { return le.Uint32(r[24:]) } // a hash of its heading and its file's name
+func (r row) length() int     { return int(le.Uint32(r) >> 3) } // words in its body, less stop words
+func (r row) level() int      { return int(r[0] & 7) }
+func (r row) content() uint64 { return le.Uint64(r[4:]) }  // a hash, equal for copies
+func (r row) name() uint32    { return le.Uint32(r[12:]) } // a hash of its heading and its file's name
 
 func (s *segment) row(i int) row { return s.rows[i*rowSize:][:rowSize] }
 
@@ -74,14 +75,18 @@ func (p passage) append(to []byte) []byte {
 
 // passage reads a section's text, or about the first limit bytes of it.
 func (s *segment) passage(i, limit int, buffer *[]byte) (passage, error) {
-	r := s.row(i)
-	data, err := s.file.read(r.start(), min(r.end(), r.start()+int64(limit)), buffer)
+	place, err := s.file.read(s.places+16*int64(i), s.places+16*int64(i+1), buffer)
+	if err != nil {
+		return passage{}, err
+	}
+	start, size := int64(le.Uint64(place)), int64(le.Uint64(place[8:]))
+	data, err := s.file.read(start, start+min(size, int64(limit)), buffer)
 	d := decoder(data)
 	return passage{d.number(), d.number(), d.text(), d.text(), d.text()}, err
 }
 
 func (s *segment) appendRoot(to []byte) []byte {
-	lists := appendNumbers(nil, len(s.docs))
+	lists := appendNumbers(nil, int(s.places), len(s.docs))
 	for _, doc := range s.docs {
 		lists = appendNumbers(appendTexts(lists, doc.ID, doc.Path, doc.Title, doc.Version, doc.flaw), doc.size, doc.length, doc.sections)
 	}
@@ -104,8 +109,8 @@ func openSegment(name string, from io.ReaderAt, size int64) (*segment, error) {
 		return nil, errors.New("another format")
 	}
 	end := 8 + le.Uint32(root[4:])
-	d := decoder(root[8:end])
-	s := &segment{name: name, file: file, rows: root[end:], docs: make([]storedDoc, d.number())}
+	d := decoder(unsafe.String(&root[8], end-8)) // nothing writes to root again
+	s := &segment{name: name, file: file, rows: root[end:], places: int64(d.number()), docs: make([]storedDoc, d.number())}
 	first := 0
 	for i := range s.docs {
 		s.docs[i] = storedDoc{Document{d.text(), d.text(), d.text(), d.text()}, d.text(), d.number(), d.number(), first, d.number()}
@@ -163,7 +168,7 @@ const (
 // appendPosting adds a section that lies gap after the one before.
 func appendPosting(to []byte, gap int, c counts) []byte {
 	if c[inHeading] == 0 && c[inTitle] == 0 {
-		return appendNumbers(to, gap<<1, int(c[inBody]))
+		return binary.AppendUvarint(binary.AppendUvarint(to, uint64(gap<<1)), uint64(c[inBody]))
 	}
 	return appendNumbers(to, gap<<1|1, int(c[inBody]), int(c[inHeading]), int(c[inTitle]))
 }

@@ -183,7 +183,7 @@ func TestTheFormatChangesWithWhatIsWritten(t *testing.T) {
 	b := newBuilder(&written)
 	b.add(Document{"id", "docs/README.md", "Title", "1"}, "---\ntags: [k8s]\n---\nThe Straße 数据\n# *C#* rotating\n## refreshToken\n")
 	must(t, b.finish())
-	if got, want := fmt.Sprintf("%d %08x", format, crc32.Checksum([]byte(written.String()), crc32.MakeTable(crc32.Castagnoli))), "2 da7fb91e"; got != want {
+	if got, want := fmt.Sprintf("%d %08x", format, crc32.Checksum([]byte(written.String()), crc32.MakeTable(crc32.Castagnoli))), "3 395b163f"; got != want {
 		t.Errorf("format and checksum are %q, were %q: raise format, so that stored indexes are built again", got, want)
 	}
 }
@@ -232,7 +232,7 @@ func TestACancelledBuildIsNoAnswer(t *testing.T) {
 
 func TestASectionCanSpanRuns(t *testing.T) {
 	var text strings.Builder
-	for i := range runEntries * 2 / 3 {
+	for i := range maxSpellings + 100 {
 		fmt.Fprint(&text, " w", i)
 	}
 	x := NewIndex("")

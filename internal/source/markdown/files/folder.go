@@ -3,44 +3,62 @@ package files
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Folder lists the Markdown files and links now in dir, outside .git and node_modules.
 // Unless all are wanted, it follows the ignore files in dir and below.
 func Folder(ctx context.Context, dir string, all bool) (*Tree, error) {
-	scan, now := folderScan{dir: dir}, time.Now()
+	scan := folderScan{dir: dir, began: time.Now()}
+	scan.examining.SetLimit(runtime.GOMAXPROCS(0))
 	var rules ignoreRules
 	if !all {
 		rules = rules.with(ignoreFile{"", ignoredByDefault})
 	}
-	if err := scan.walk(ctx, "", rules); err != nil {
+	if err := errors.Join(scan.walk(ctx, "", rules), scan.examining.Wait()); err != nil {
 		return nil, fmt.Errorf("cannot read the folder %s: %w", dir, err)
 	}
-	scan.examine(now)
-	tree := NewTree(scan.entries, folderReader(dir))
+	entries := make([]Entry, 0, scan.count)
+	for _, b := range scan.batches {
+		entries, scan.problems = append(entries, b.entries...), append(scan.problems, b.problems...)
+	}
+	tree := NewTree(entries, folderReader(dir))
 	tree.problems = append(tree.problems, scan.problems...)
 	tree.markdownOnly, tree.partial = true, scan.partial
 	return tree, nil
 }
 
 type folderScan struct {
-	dir      string
+	dir       string
+	began     time.Time
+	examining errgroup.Group
+	batches   []*batch
+	count     int // of their entries
+	problems  []Problem
+	partial   bool
+}
+
+// A batch is some entries of one folder. Examining files is most of the time that a
+// search of a large folder takes, so batches are examined on every core.
+type batch struct {
 	entries  []Entry
 	problems []Problem
-	partial  bool
 }
+
+const batchSize = 256
 
 func (s *folderScan) walk(ctx context.Context, folder string, rules ignoreRules) error {
 	children, err := os.ReadDir(filepath.Join(s.dir, folder))
@@ -51,6 +69,7 @@ func (s *folderScan) walk(ctx context.Context, folder string, rules ignoreRules)
 		s.problems = append(s.problems, Problem{folder + "/", withoutPath(err).Error()})
 	}
 	rules = rules.enter(s.dir, folder, children)
+	entries := make([]Entry, 0, len(children))
 	for _, child := range children {
 		name, isLink := child.Name(), child.Type() == fs.ModeSymlink
 		if strings.EqualFold(name, ".git") || name == "node_modules" || !child.IsDir() && !isLink && !IsMarkdown(name) {
@@ -67,70 +86,42 @@ func (s *folderScan) walk(ctx context.Context, folder string, rules ignoreRules)
 				return err
 			}
 		default:
-			s.entries = append(s.entries, Entry{Path: name, Link: isLink})
+			entries = append(entries, Entry{Path: name, Link: isLink})
 		}
 	}
-	if len(s.entries) > MaxEntries {
+	for some := range slices.Chunk(entries, batchSize) {
+		b := &batch{entries: some}
+		s.batches = append(s.batches, b)
+		s.examining.Go(func() error {
+			b.examine(filepath.Join(s.dir, folder), s.began)
+			return nil
+		})
+	}
+	if s.count += len(entries); s.count > MaxEntries {
 		return ErrTooMany
 	}
 	return ctx.Err()
 }
 
-// examine gives the files their sizes and versions. That is most of the time that a
-// search of a large folder takes, so it uses every core.
-func (s *folderScan) examine(now time.Time) {
-	failures, workers := make([]error, len(s.entries)), runtime.GOMAXPROCS(0)
-	var running sync.WaitGroup
-	for n := range workers {
-		running.Go(func() {
-			for i := n * len(s.entries) / workers; i < (n+1)*len(s.entries)/workers; i++ {
-				if e := &s.entries[i]; !e.Link {
-					e.Size, e.Version, failures[i] = stamp(s.dir+string(filepath.Separator)+e.Path, now)
-				}
-			}
-		})
-	}
-	running.Wait()
-	sound := s.entries[:0]
-	for i, e := range s.entries {
-		if failures[i] != nil {
-			s.problems = append(s.problems, Problem{e.Path, withoutPath(failures[i]).Error()})
+// examine gives the files their sizes and versions, or turns them into problems.
+func (b *batch) examine(dir string, now time.Time) {
+	folder, openErr := os.Open(dir)
+	defer folder.Close()
+	sound := b.entries[:0]
+	for _, e := range b.entries {
+		err := openErr
+		if err == nil && !e.Link {
+			var found status
+			found, err = statIn(folder, path.Base(e.Path))
+			e.Size, e.Version = found.size, found.version(now)
+		}
+		if err != nil {
+			b.problems = append(b.problems, Problem{e.Path, withoutPath(err).Error()})
 		} else {
 			sound = append(sound, e)
 		}
 	}
-	s.entries = sound
-}
-
-// The coarsest steps of a file system's clock, if its times have fractions of a second
-// and if not. A file changed more recently than that can change again and keep its time.
-const (
-	fineGrain   = 100 * time.Millisecond
-	coarseGrain = 2 * time.Second
-)
-
-// stamp returns a file's size and, if it changed long enough before now, its version.
-func stamp(path string, now time.Time) (size int64, version string, err error) {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return 0, "", err
-	}
-	if !isFile(info) {
-		return 0, "", errNotFile
-	}
-	changed, id := lastChange(path, info)
-	grain := fineGrain
-	if changed.Nanosecond() == 0 {
-		grain = coarseGrain
-	}
-	if now.Sub(changed) < grain {
-		return info.Size(), "", nil
-	}
-	numbers := make([]byte, 0, 32)
-	for _, n := range [...]uint64{uint64(info.Size()), uint64(info.ModTime().UnixNano()), uint64(changed.UnixNano()), id} {
-		numbers = binary.LittleEndian.AppendUint64(numbers, n)
-	}
-	return info.Size(), string(numbers), nil
+	b.entries = sound
 }
 
 var errNotFile = errors.New("not a regular file")

@@ -38,13 +38,12 @@ func TestAnEditThatKeepsSizeAndTimeChangesTheVersion(t *testing.T) {
 	dir, then := t.TempDir(), time.Now().Add(-time.Hour)
 	save := func(text string) string {
 		gittest.Write(t, dir, gittest.Files{"a.md": text})
-		path := filepath.Join(dir, "a.md")
-		err := os.Chtimes(path, then, then)
-		_, version, stampErr := stamp(path, time.Now().Add(time.Hour))
-		if err := errors.Join(err, stampErr); err != nil {
+		if err := os.Chtimes(filepath.Join(dir, "a.md"), then, then); err != nil {
 			t.Fatal(err)
 		}
-		return version
+		b := batch{entries: []Entry{{Path: "a.md"}}}
+		b.examine(dir, time.Now().Add(time.Hour))
+		return b.entries[0].Version
 	}
 	// The file system's clock may need a moment to move.
 	for first, deadline := save("one"), time.Now().Add(10*time.Second); save("two") == first; {

@@ -13,10 +13,7 @@ import (
 
 // searchable returns the Markdown files that are within the limits.
 func (t *Tree) searchable() ([]Entry, error) {
-	entries, isTooLarge := t.markdown, func(e Entry) bool { return e.Size > maxFileSize }
-	if slices.ContainsFunc(entries, isTooLarge) {
-		entries = slices.DeleteFunc(slices.Clone(entries), isTooLarge)
-	}
+	entries := without(t.markdown, func(e Entry) bool { return e.Size > maxFileSize })
 	if totalSize(entries) > maxTotalSize {
 		return nil, errors.New("there is more Markdown than the limit of 1 GiB for a search")
 	}

@@ -31,6 +31,9 @@ func cleanPath(typed string) (string, error) {
 }
 
 func inGitDir(name string) bool {
+	if !strings.HasPrefix(name, ".") && !strings.Contains(name, "/.") {
+		return false
+	}
 	for part := range strings.SplitSeq(name, "/") {
 		if strings.EqualFold(part, ".git") {
 			return true

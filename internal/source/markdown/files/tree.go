@@ -68,21 +68,25 @@ type Tree struct {
 func NewTree(entries []Entry, read Reader) *Tree {
 	t := &Tree{read: read, entries: slices.DeleteFunc(entries, func(e Entry) bool { return inGitDir(e.Path) })}
 	slices.SortFunc(t.entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
-	t.markdown = make([]Entry, 0, len(t.entries))
 	for _, e := range t.entries {
-		if e.Link || !IsMarkdown(e.Path) {
-			continue
-		}
-		if !utf8.ValidString(e.Path) {
+		switch {
+		case e.Link || !IsMarkdown(e.Path):
+		case !utf8.ValidString(e.Path):
 			t.problems = append(t.problems, Problem{e.Path, "its name is not UTF-8"})
-			continue
-		}
-		t.markdown = append(t.markdown, e)
-		if e.Size > maxFileSize {
+		case e.Size > maxFileSize:
 			t.problems = append(t.problems, Problem{e.Path, errTooLarge.Error()})
 		}
 	}
+	t.markdown = without(t.entries, func(e Entry) bool { return e.Link || !IsMarkdown(e.Path) || !utf8.ValidString(e.Path) })
 	return t
+}
+
+// without leaves entries as they are, and copies them only if some must go.
+func without(entries []Entry, unwanted func(Entry) bool) []Entry {
+	if !slices.ContainsFunc(entries, unwanted) {
+		return entries
+	}
+	return slices.DeleteFunc(slices.Clone(entries), unwanted)
 }
 
 // Markdown returns the Markdown files in path order, and what is known to be
