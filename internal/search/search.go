@@ -131,6 +131,21 @@ func NewIndex(dir string) *Index {
 	return &Index{turn: semaphore.NewWeighted(1), store: store{dir: dir}}
 }
 
+// Preload starts to read the stored index, if no search has yet. A caller that needs
+// time to list its documents can have both happen at once.
+func (x *Index) Preload() {
+	if !x.turn.TryAcquire(1) {
+		return
+	}
+	go func() {
+		defer x.turn.Release(1)
+		if x.snapshot == nil {
+			x.store.refresh()
+			x.store.close()
+		}
+	}()
+}
+
 // Search brings the index up to date with c, and answers q from it.
 func (x *Index) Search(ctx context.Context, c Collection, q Query) (*Result, error) {
 	if err := x.turn.Acquire(ctx, 1); err != nil {

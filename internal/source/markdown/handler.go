@@ -15,6 +15,7 @@ type call struct {
 	target   target
 	limit    int // characters in its result
 	progress func(message string)
+	ranks    bool // it will use the index
 	strict   bool // no cached answer will do
 }
 

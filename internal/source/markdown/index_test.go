@@ -72,6 +72,19 @@ func TestACallWithItsOwnTokenKeepsNoIndex(t *testing.T) {
 	equal(t, "matches and files kept", []int{found.TotalMatches, len(stored(t, u.Home, "/markdown/"))}, []int{1, 0})
 }
 
+func TestAFolderIsSearchedWithoutAPlaceForItsIndex(t *testing.T) {
+	dir := t.TempDir()
+	gittest.Write(t, dir, files{"a.md": "one key"})
+	blocked, homeless := newUser(t), newUser(t)
+	gittest.Write(t, blocked.Home, files{".kontexted": "a file, where the folder would be"})
+	homeless.Unsetenv("HOME")
+	homeless.Unsetenv("USERPROFILE")
+	for _, u := range []*clitest.User{blocked, homeless} {
+		equal(t, "the excerpt", firstExcerpt(t, serve(u, "--dir", dir), "key"), "one key")
+		equal(t, "segments", len(segments(t, u))+len(stored(t, u.Dir, ".segment")), 0)
+	}
+}
+
 func TestAFoldersIndexGoesAtLogoutOrWhenUnused(t *testing.T) {
 	u, dir, other := newUser(t), t.TempDir(), t.TempDir()
 	gittest.Write(t, dir, files{"a.md": "one key"})

@@ -53,6 +53,7 @@ func (l *library) searchSections(ctx context.Context, c *call, args sectionArgs)
 	if err := required("query", args.Query); err != nil {
 		return nil, err
 	}
+	c.ranks = true
 	return l.visit(ctx, c, func(v *view) (any, error) {
 		found, err := v.rank(ctx, c, v.filter(args.Filter), search.Query{
 			Text: args.Query, Offset: args.Offset, ExcerptSize: min(maxExcerpt, c.limit/10),

@@ -1,8 +1,11 @@
 package markdown_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/gittest"
 )
@@ -32,6 +35,44 @@ func TestARankedResultLeadsToItsSection(t *testing.T) {
 	refused(t, c, read, args{"file_path": hit.Path, "section": "Install"}, "Setup > Linux > Install (lines 3-5)\nSetup > macOS > Install (lines 7-10)")
 	refused(t, c, read, args{"file_path": hit.Path, "section": "Windows"}, "Setup > Linux (lines 2-5)")
 	refused(t, c, read, args{"file_path": hit.Path, "section": "Linux", "start_line": 9}, "lines 2 to 5")
+}
+
+func TestEveryToolKeepsToTheLimitAndCanBeFollowed(t *testing.T) {
+	const count = 150
+	content, long := files{}, "# Top\n"
+	for i := range count {
+		content[fmt.Sprintf("%s/%d.md", strings.Repeat("d", 130), i)] = fmt.Sprintf("# %d\nhit %s\n# Same\ncopy", i, strings.Repeat("\x01\"é", 700))
+		long += fmt.Sprintf("## %d %s\n%s\n", i, strings.Repeat("\"", 100), strings.Repeat("текст ", 20))
+	}
+	content["short.md"] = strings.Repeat("# Ы\n", 600)
+	content["long.md"] = long + "# Next\n"
+	for _, limit := range []int{2000, 20_000} {
+		c := serveFiles(t, content, "--result-limit", fmt.Sprint(limit))
+		for _, tt := range []struct {
+			tool string
+			args args
+			size func(result) int
+			want int
+		}{
+			{list, args{}, func(r result) int { return len(r.Files) }, count + 2},
+			{search, args{"search_term": "ы"}, func(r result) int { return len(r.Results[0].Matches) }, 600},
+			{read, args{"file_path": "short.md", "outline": true}, func(r result) int { return len(r.Outline) }, 600},
+			{search, args{"search_term": "hit"}, func(r result) int { return len(r.Results) }, count},
+			{sections, args{"query": "hit" + strings.Repeat(" the", 1000), "limit": 1000}, func(r result) int { return len(r.Results) }, count},
+			{read, args{"file_path": "long.md", "section": "Top"}, func(r result) int { return len(r.Content) }, len(long)},
+			{read, args{"file_path": "long.md", "outline": true}, func(r result) int { return len(r.Outline) }, count + 2},
+		} {
+			got := 0
+			follow(t, c, tt.tool, tt.args, func(r result) {
+				if got += tt.size(r); !source.Fits(r.text, limit) {
+					t.Errorf("%s gives %d bytes, over %d", tt.tool, len(r.text), limit)
+				}
+			})
+			equal(t, fmt.Sprint(tt.tool, " under ", limit), got, tt.want)
+		}
+		hit := call(t, c, sections, args{"query": "copy"}).Results[0]
+		equal(t, "copies", len(hit.AlsoIn)+hit.AlsoInMore, count-1)
+	}
 }
 
 func TestIgnoredFilesAreReadOnlyByPath(t *testing.T) {
