@@ -4,12 +4,14 @@ package smoke
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,20 +66,32 @@ func mainJob(t *testing.T, user *clitest.User, checkEntry func(installed []strin
 		want.Equal(t, "--version", user.MustRun("--version").Stdout, "kontexted-mcp "+*version+"\n")
 	}
 	server := kontextedtest.New(t, kontextedtest.Options{})
+	addNotes(server)
 	signIn(t, user, server)
 
 	assistant := *user
 	assistant.Program = checkEntry(install(t, user))
-	first, second := assistant.Connect("--write"), assistant.Connect("--write")
-	shareRefresh(t, server, first, second)
-	for _, proxy := range []*clitest.Client{first, second} {
+	proxies := [2]*clitest.Client{assistant.Connect("--write"), assistant.Connect("--write")}
+	shareRefresh(t, server, proxies)
+	shareNotes(t, server, proxies)
+	stop := func(proxy *clitest.Client) {
 		proxy.CloseStdin()
 		want.Equal(t, "a proxy's exit code", proxy.Wait(), 0)
 	}
-	wantNoTokens(t, user.Home, server)
+	stop(proxies[0])
 
-	user.MustRun("logout", "--alias", "alpha")
+	stored := storedFiles(t, user)
+	for _, text := range stored {
+		want.Lacks(t, text, server.Tokens()...)
+	}
+	if !slices.ContainsFunc(notesIn(stored), isIndex) {
+		t.Error("the proxies share no index on disk")
+	}
+
+	user.MustRun("logout", "--alias", "alpha") // while a proxy runs: Windows deletes no open file
+	stop(proxies[1])
 	want.Equal(t, "refresh tokens that outlive logout", server.LiveRefreshTokens(), 0)
+	want.Equal(t, "notes that outlive logout", notesIn(storedFiles(t, user)), nil)
 }
 
 func signIn(t *testing.T, user *clitest.User, server *kontextedtest.Server) {
@@ -118,7 +132,8 @@ func install(t *testing.T, user *clitest.User) []string {
 }
 
 // shareRefresh makes both proxies need a new token at once, twice over.
-func shareRefresh(t *testing.T, server *kontextedtest.Server, first, second *clitest.Client) {
+func shareRefresh(t *testing.T, server *kontextedtest.Server, proxies [2]*clitest.Client) {
+	first, second := proxies[0], proxies[1]
 	note := clitest.Args{"notePublicId": "alphawelcome"}
 	for round := range 2 {
 		server.RevokeAccessTokens()
@@ -130,16 +145,23 @@ func shareRefresh(t *testing.T, server *kontextedtest.Server, first, second *cli
 	want.Equal(t, "refresh tokens sent twice", server.Reuses(), 0)
 }
 
-func wantNoTokens(t *testing.T, home string, server *kontextedtest.Server) {
-	err := filepath.WalkDir(filepath.Join(home, ".kontexted"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+// storedFiles returns the content of each file that the program keeps, by path.
+func storedFiles(t *testing.T, user *clitest.User) map[string]string {
+	files := map[string]string{}
+	stored := os.DirFS(filepath.Join(user.Home, ".kontexted"))
+	err := fs.WalkDir(stored, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(path, "lock") { // Windows refuses to read a held lock
 			return err
 		}
-		text, err := os.ReadFile(path)
-		want.Lacks(t, string(text), server.Tokens()...)
+		text, err := fs.ReadFile(stored, path)
+		files[path] = string(text)
+		if errors.Is(err, fs.ErrNotExist) { // a running proxy's temporary file
+			return nil
+		}
 		return err
 	})
 	if err != nil {
-		t.Error(err)
+		t.Fatal(err)
 	}
+	return files
 }
