@@ -47,16 +47,35 @@ func (p *plan) seekWord(folded string, weight float64) {
 	p.seek(prefix, weight)
 }
 
+func (p *plan) seekParts(parts []string) {
+	for _, part := range parts {
+		if !isStopWord(part) {
+			p.seekWord(part, partWeight)
+		}
+	}
+}
+
 var quoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`["“”„«]([^"“”„«»]+)["“”»]`) })
 
-func (r *ranking) plan(query string) (p plan) {
-	hasContent := false
-	for _, word := range words(query) {
-		hasContent = hasContent || !isFiller(word)
+// hasContent reports whether text has a word that is no filler.
+func hasContent(text string) bool {
+	for _, word := range words(text) {
+		if !isFiller(word) {
+			return true
+		}
 	}
+	return false
+}
+
+// findPhrases sets the phrases and literals.
+func (p *plan) findPhrases(query string) {
 	for _, match := range quoted().FindAllStringSubmatch(query, -1) {
-		if len(tokensOf(match[1])) > 0 {
+		terms := tokensOf(match[1])
+		if len(terms) > 0 {
 			p.phrases = append(p.phrases, strings.TrimSpace(match[1]))
+		}
+		if len(terms) > 0 && !hasContent(match[1]) {
+			p.seek(terms[0], partWeight) // only a section with a score is read for the phrase
 		}
 	}
 	fields := strings.Fields(query)
@@ -67,7 +86,11 @@ func (r *ranking) plan(query string) (p plan) {
 			p.literals = append(p.literals, strings.ToLower(field))
 		}
 	}
+}
 
+func (r *ranking) plan(query string) (p plan) {
+	p.findPhrases(query)
+	dropsFillers, isShort := hasContent(query), len(strings.Fields(query)) <= 2
 	var pieces []string // every word, with identifiers taken apart
 	var guessed []string
 	for at, word := range words(query) {
@@ -85,19 +108,17 @@ func (r *ranking) plan(query string) (p plan) {
 		used := []string{folded}
 		parts := splitIdentifier(word)
 		switch {
-		case hasContent && isFiller(word):
+		case dropsFillers && isFiller(word):
 			pieces = append(pieces, folded)
 			continue
+		case len(parts) > 1 && r.has(stemTerm(folded)):
+			// An identifier takes no endings: its prefix would only find its first part.
+			p.seek(stemTerm(folded), 2)
+			p.sequence, used = append(p.sequence, stemTerm(folded)), nil
+			p.seekParts(parts)
 		case r.has(stemTerm(folded)):
-			if len(parts) == 1 && len(fields) <= 2 { // among more words, it is not worth the time
-				if apart := r.separate(nil, folded, fewSections); apart != nil {
-					parts = apart
-				}
-			}
-			for i := 0; len(parts) > 1 && i < len(parts); i++ {
-				if !isStopWord(parts[i]) {
-					p.seekWord(parts[i], partWeight)
-				}
+			if isShort { // among more words, it is not worth the time
+				p.seekParts(r.separate(nil, folded, fewSections))
 			}
 		case len(parts) > 1 && !slices.ContainsFunc(parts, func(part string) bool { return !r.has(stemTerm(part)) }):
 			used = parts

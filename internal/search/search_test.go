@@ -141,6 +141,8 @@ func TestQueries(t *testing.T) {
 		{"a phrase", rates, `"rate limit"`, "api.md", ""},
 		{"a phrase in curly quotes", rates, `“Rate-Limits” heart`, "api.md", ""},
 		{"a phrase of stop words", texts{"a.md": "to be or not", "b.md": "not to or be"}, `"to be"`, "a.md", ""},
+		{"such a phrase beside a word", texts{"a.md": "to be or not", "b.md": "a question"}, `"to be" question`, "a.md", ""},
+		{"an identifier has no prefix", texts{"a.md": "setState", "b.md": "setStyle"}, "setState", "a.md", ""},
 		{"a Chinese phrase", texts{"a.md": "配置数据库连接", "b.md": "数据，据库"}, `"数据库"`, "a.md", ""},
 		{"a phrase that is nowhere", rates, `"limit rate"`, "heart.md api.md", `No section has the phrase "limit rate", so its words were sought separately.`},
 		{"a lone quote", rates, `heart"`, "heart.md", ""},
