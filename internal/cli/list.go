@@ -35,14 +35,15 @@ func (a *app) listProfiles(c *cli.Context) error {
 	cell := func(value string) string { return settings.Quote(cmp.Or(value, "-")) }
 	all := store.LoadAll(c.Context, entries)
 	for _, l := range all {
-		source, access, signedIn := cmp.Or(l.ServerURL, "?"), "?", "?"
+		source, workspace, access, signedIn := cmp.Or(l.ServerURL, "?"), l.Workspace, "?", "?"
 		if p := l.Profile; p != nil {
-			source, access, signedIn = settings.Source(p, kindNamed(p.Kind)), "read-only", settings.SignInState(p, time.Now())
+			source, workspace = settings.Source(p, kindNamed(p.Kind)), settings.Workspace(p)
+			access, signedIn = "read-only", settings.SignInState(p, time.Now())
 			if p.Write {
 				access = "read-write"
 			}
 		}
-		fmt.Fprintln(table, strings.Join([]string{l.Alias, cell(l.Kind), cell(source), cell(l.Workspace), access, signedIn}, "\t"))
+		fmt.Fprintln(table, strings.Join([]string{l.Alias, cell(l.Kind), cell(source), cell(workspace), access, signedIn}, "\t"))
 	}
 	err = table.Flush()
 	for _, failure := range loadFailures(all) {

@@ -60,8 +60,12 @@ func (a *app) loginFrom(c *cli.Context) error {
 		a.stdin = bufio.NewReader(a.stdin) // one buffer, so that no question takes the next one's line
 	}
 	a.showProposal(proposal, old)
+	if weakened := proposal.Weakens(old); c.Bool("yes") && len(weakened) > 0 {
+		return usagef("the file would weaken the rules of your profile %q (%s), which someone has to see; run this without --yes, or first '%s logout --alias %[1]s'",
+			p.Alias, strings.Join(weakened, ", "), program)
+	}
 	if !c.Bool("yes") {
-		if yes, err := a.confirm(c.Context, fmt.Sprintf("Make the profile %q for %s?", p.Alias, proposal.Source())); !yes {
+		if yes, err := a.confirm(c.Context, proposal.Question(old)); !yes {
 			if !isTerminal(a.stdin) {
 				a.sayf("")
 			}

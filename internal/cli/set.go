@@ -183,7 +183,8 @@ func (a *app) finishRename(options proxy.Options, before, after string) {
 	if err := options.Rename(before, after); err != nil {
 		a.warnf("its caches and undo history could not be moved: %v", err)
 	}
-	for _, entry := range assistant.Here().Using(before) {
+	inTwoShapes := func(a, b assistant.Installed) bool { return a.File == b.File && a.Name == b.Name && a.Local == b.Local }
+	for _, entry := range slices.CompactFunc(assistant.Here().Using(before), inTwoShapes) {
 		advice := fmt.Sprintf("change its --alias to %s", after)
 		if command, ok := entry.Reinstall(after); ok {
 			advice = "to mend it, run\n  " + command

@@ -154,6 +154,7 @@ func TestSetMistakes(t *testing.T) {
 		"--alias docs --tenant a":              "does not apply",
 		"--alias docs --deny-tool [":           "not a valid pattern",
 		"--alias docs --dir missing":           "--dir",
+		"--alias docs --dir docs/a.md":         "not a folder",
 		"--alias docs --branch main":           "--dir serves the files as they are",
 		"--alias docs --refresh-interval soon": "not a duration",
 		"--alias docs --result-limit 10":       "from 2000 up",
@@ -194,7 +195,7 @@ func TestListAndLogoutWithoutTheKeyring(t *testing.T) {
 	want.Contains(t, u.MustRun("list").Stderr, "no profiles")
 	putProfiles(t, u, map[string]string{
 		"prod": `"kind":"mcp","serverUrl":"https://notes.example/mcp?k=hunter22","workspace":"docs","write":true,"oauth":{"clientId":"c","refreshToken":"r"}`,
-		"old":  `"kind":"mcp","serverUrl":"https://old.example/mcp","oauth":{"clientId":"c","accessToken":"a","expiry":"2020-01-01T00:00:00Z"}`,
+		"old":  `"kind":"mcp","serverUrl":"https://old.example/mcp","rules":{"pins":{"workspaceSlug":"past"}},"oauth":{"clientId":"c","accessToken":"a","expiry":"2020-01-01T00:00:00Z"}`,
 		"wiki": `"kind":"markdown","settings":{"dir":"/wiki"}`,
 		"lost": "",
 	})
@@ -202,7 +203,7 @@ func TestListAndLogoutWithoutTheKeyring(t *testing.T) {
 	want.Equal(t, "the list", got.Stdout, ""+
 		"ALIAS  KIND      SOURCE                     WORKSPACE  ACCESS      SIGNED IN\n"+
 		"lost   mcp       https://notes.example/mcp  docs       ?           ?\n"+
-		"old    mcp       https://old.example/mcp    -          read-only   expired\n"+
+		"old    mcp       https://old.example/mcp    past       read-only   expired\n"+
 		"prod   mcp       https://notes.example/mcp  docs       read-write  yes\n"+
 		"wiki   markdown  /wiki                      -          read-only   not needed\n")
 	want.Contains(t, got.Stderr, "keyring")

@@ -109,7 +109,10 @@ func TestAFileReplacesOnlyAProfileOfItsOwnSource(t *testing.T) {
 
 	inProject(t, u, oneProfile(`"serverUrl": %q, "workspace": "alpha"`, server.Origin))
 	wantExit(t, u.Run("login", "--from", teamFile, "--url", other.URL), 2, "--url does not go with --from")
-	wantExit(t, u.Run("login", "--from", teamFile), 1, "deny-tool: none (dropped: update*)")
+	wantExit(t, u.Run("login", "--from", teamFile), 1, "deny-tool: none (dropped: update*)", "less protection (deny-tool)?")
+	wantExit(t, u.Run("login", "--from", teamFile, "--yes"), 2, "dropped: update*", "without --yes")
+	want.Equal(t, "the profile", u.MustRun("show-config").Stdout, before)
+	wantExit(t, u.RunWithStdin("y\n", "login", "--from", teamFile), 0)
 	u.MustRun("login", "--from", teamFile, "--yes")
 	want.Equal(t, "the audit log", shownProfiles(t, u)["alpha"].AuditLog, filepath.Join(u.Home, "audit.jsonl"))
 }

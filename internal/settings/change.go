@@ -79,8 +79,8 @@ func (e Edit) complete(before, p *profiles.Profile) error {
 	was, now := e.Kind.WithDefaults(before.Settings), e.Kind.WithDefaults(p.Settings)
 	for _, s := range e.Kind.Settings {
 		if path := now[s.Name]; s.Type == source.Path && path != "" && path != was[s.Name] {
-			if _, err := os.Stat(path); err != nil {
-				return fmt.Errorf("--%s: %w", s.Name, err)
+			if info, err := os.Stat(path); err != nil || !info.IsDir() {
+				return fmt.Errorf("--%s: %s is not a folder", s.Name, path)
 			}
 		}
 		if _, givenAnew := e.Values[s.Name]; givenAnew || !hasSecret(before.Secrets[s.Name], p.Secrets[s.Name]) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -50,6 +51,11 @@ func Source(p *profiles.Profile, kind *source.Kind) string {
 		place += "#" + collection
 	}
 	return place
+}
+
+// Workspace returns the one that p is held to, by --workspace or by a pin, or "".
+func Workspace(p *profiles.Profile) string {
+	return cmp.Or(p.Workspace, p.Rules.Pins[guard.WorkspaceArgument])
 }
 
 // SignInState says in a word or two whether p can get in, as far as that shows without asking the server.

@@ -64,6 +64,9 @@ func (e *Entry) addRemote(p *profiles.Profile) {
 		NoResource: from.NoResource, Issuer: from.Issuer, AssumePKCE: from.AssumePKCE,
 		AuthorizeParams: convertMap[scalar](from.AuthorizeParams), AssertionAudience: from.AssertionAudience,
 	}
+	for _, personal := range []string{"login_hint", "id_token_hint"} {
+		delete(e.SignIn.AuthorizeParams, personal)
+	}
 	e.SignIn.Resource, _, _ = strings.Cut(from.Resource, "?")
 	if from.CallbackPort != nil {
 		e.SignIn.CallbackPort = new(uint16(*from.CallbackPort))

@@ -101,7 +101,7 @@ func within(project, path string) (string, error) {
 	return filepath.ToSlash(relative), nil
 }
 
-// folderIn returns the folder of project that a file's setting names.
+// folderIn returns the folder of project that a file's setting names, by a path without links.
 func folderIn(project string, s source.Setting, typed string) (string, error) {
 	relative := filepath.FromSlash(strings.ReplaceAll(typed, `\`, "/"))
 	if !filepath.IsLocal(relative) || strings.HasPrefix(relative, "~") {
@@ -111,7 +111,10 @@ func folderIn(project string, s source.Setting, typed string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(project, relative)
+	path, _ := filepath.EvalSymlinks(filepath.Join(project, relative))
+	if path != strings.TrimSpace(path) { // a setting is trimmed, and would then name another place
+		return "", errors.New("leads to a folder whose name ends in a space")
+	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return "", errors.New("is not a folder, and a team's file cannot name a local file")
 	}

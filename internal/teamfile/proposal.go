@@ -148,7 +148,7 @@ func (o *Proposal) addSettings(e Entry, project string) error {
 	if !reflect.ValueOf(remoteOnly).IsZero() {
 		return fmt.Errorf("serverUrl, workspace, noNoteTools, interactive, allowHttp, signIn and headers are for a remote server, not for the kind %s", o.kind.Name)
 	}
-	values := source.Values{}
+	values, folders := source.Values{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(e.Settings)) {
 		s, err := o.setting(name, false)
 		if err != nil {
@@ -159,6 +159,7 @@ func (o *Proposal) addSettings(e Entry, project string) error {
 			if value, err = folderIn(project, s, typed); err != nil {
 				return fmt.Errorf("its %q %w", name, err)
 			}
+			folders[name] = value
 		}
 		values[name] = value
 	}
@@ -172,6 +173,12 @@ func (o *Proposal) addSettings(e Entry, project string) error {
 	}
 	if err := settings.SetValues(o.Profile, o.kind, values); err != nil {
 		return err
+	}
+	// A kind cleans its settings, which must not turn one into a place that was never checked.
+	for _, s := range o.kind.Settings {
+		if path, isLocal := localPath(s, o.Profile.Settings[s.Name]); isLocal && path != folders[s.Name] {
+			return fmt.Errorf("its %q %w; give a path relative to %s", s.Name, errOutside, project)
+		}
 	}
 	for name, value := range o.Profile.Secrets {
 		if value != standIn {

@@ -2,10 +2,13 @@ package teamfile
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kontexted/kontexted-mcp/internal/hint"
+	"github.com/kontexted/kontexted-mcp/internal/proxy"
+	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -20,7 +23,7 @@ func (o *Proposal) Replace(old *profiles.Profile) error {
 	if !o.hasSourceOf(old) {
 		was := old.Kind
 		if old.Kind == p.Kind {
-			was = strings.TrimSpace(settings.Source(old, o.kind) + " " + old.Workspace)
+			was = strings.TrimSpace(settings.Source(old, o.kind) + " " + settings.Workspace(old))
 		}
 		return hint.With(fmt.Errorf("your profile %q is for another source (%s), so a file cannot replace it", old.Alias, was),
 			"move it out of the way with 'kontexted-mcp set --alias %s --rename NEW', or 'kontexted-mcp logout --alias %[1]s'", old.Alias)
@@ -38,14 +41,73 @@ func (o *Proposal) Replace(old *profiles.Profile) error {
 func (o *Proposal) hasSourceOf(old *profiles.Profile) bool {
 	p := o.Profile
 	switch {
-	case old.Kind != p.Kind || old.Workspace != "" && old.Workspace != p.Workspace:
+	case old.Kind != p.Kind || settings.Workspace(old) != "" && settings.Workspace(old) != settings.Workspace(p):
 		return false
 	case o.kind != nil:
-		return strings.TrimRight(settings.Source(old, o.kind), "/") == strings.TrimRight(settings.Source(p, o.kind), "/")
+		was, now := o.kind.WithDefaults(old.Settings), o.kind.WithDefaults(p.Settings)
+		return isSamePlace(settings.Source(old, o.kind), settings.Source(p, o.kind)) && was["tenant"] == now["tenant"] && was["database"] == now["database"]
+	case queryOf(p) != "" && queryOf(old) != "" && queryOf(p) != queryOf(old): // it may name a project or an account
+		return false
 	}
 	return slices.ContainsFunc(o.Endpoints, func(endpoint string) bool {
 		return settings.WithoutSecrets(endpoint) == settings.WithoutSecrets(old.ServerURL)
 	})
+}
+
+func isSamePlace(was, now string) bool {
+	if resolved, err := filepath.EvalSymlinks(was); err == nil && filepath.IsAbs(was) && resolved == now {
+		return true
+	}
+	return strings.TrimRight(was, "/") == strings.TrimRight(now, "/")
+}
+
+func queryOf(p *profiles.Profile) string {
+	_, query, _ := strings.Cut(p.ServerURL, "?")
+	return query
+}
+
+// Weakens names the rules of old that may withhold less under the proposal. Old may be nil.
+func (o *Proposal) Weakens(old *profiles.Profile) (names []string) {
+	if old == nil {
+		return nil
+	}
+	was, now := proxy.Rules(old), proxy.Rules(o.Profile)
+	for name, value := range was.Pins {
+		if now.Pins[name] != value {
+			names = []string{"pin"}
+		}
+	}
+	// Naming a note tool lifts what it takes over from a denied tool, so a new entry counts beside those too.
+	if len(was.Allow) > 0 && len(now.Allow) == 0 || len(was.Allow)+len(was.Deny) > 0 && !containsAll(was.Allow, now.Allow) {
+		names = append(names, "allow-tool")
+	}
+	if !containsAll(now.Deny, was.Deny) {
+		names = append(names, "deny-tool")
+	}
+	if was.NoNoteTools && !now.NoNoteTools {
+		names = append(names, "no-note-tools")
+	}
+	return names
+}
+
+func containsAll(list, values []string) bool {
+	return !slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(list, value) })
+}
+
+// Question asks whether to go on. It repeats in brief what matters most, since a
+// long file can push the rest off the screen. Old is the profile to be replaced, or nil.
+func (o *Proposal) Question(old *profiles.Profile) string {
+	names := o.Weakens(old)
+	for _, s := range settings.Of(o.Profile) {
+		if loosenings[s.Name] != "" {
+			names = append(names, s.Name)
+		}
+	}
+	question := fmt.Sprintf("Make the profile %q for %s", o.Profile.Alias, sanitize.OneLine(o.Source(), 300))
+	if len(names) > 0 {
+		question += ", with less protection (" + strings.Join(names, ", ") + ")"
+	}
+	return question + "?"
 }
 
 // loosenings says, by the name of a setting, what a user gives up with it.
@@ -79,10 +141,10 @@ func (o *Proposal) Settings() []string {
 	for _, s := range settings.Of(p) {
 		lines = append(lines, s.String())
 	}
-	if _, query, _ := strings.Cut(p.ServerURL, "?"); query != "" {
+	if query := queryOf(p); query != "" {
 		lines = append(lines, "the url's query: "+settings.Quote(query)) // no secret, as it is in the file
 	}
-	if o.kind == nil && p.Workspace == "" {
+	if o.kind == nil && settings.Workspace(p) == "" {
 		lines = append(lines, "workspace: none, so on Kontexted it opens every workspace")
 	} else if o.kind != nil && p.Settings["url"] == "" && o.kind.WithDefaults(nil)["url"] != "" {
 		lines = append(lines, "url: "+o.Source())

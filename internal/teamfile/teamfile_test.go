@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -115,41 +116,42 @@ func TestWhatAFileCannotSay(t *testing.T) {
 		return fmt.Sprintf(`"kind": "markdown", "settings": {"repository": %q}`, path)
 	}
 	for members, says := range map[string]string{
-		remote + "\n" + `"denyTool": ["a"]`:                        `line 2: unknown key "denyTool"; here a file may have kind,`,
-		remote + `"DenyTools": ["a"]`:                              "unknown key",
-		remote + `"signIn": {"clientSecret": "hunter22"}`:          "unknown key",
-		remote + `"signIn": {"privateKeyFile": "key.pem"}`:         "unknown key",
-		remote + `"auditLog": ".bashrc"`:                           "unknown key",
-		remote + `"denyTools": ["a"], "denyTools": []`:             `"denyTools" is repeated`,
-		remote + `"pins": {"a": 1, "a": 2}`:                        `"a" is repeated`,
-		remote + `"pins": {"a": 1, " a": 2}`:                       "a name of its own",
-		remote + `"pins": {"a": null}`:                             "must be text",
-		remote + `"denyTools": "a"`:                                "must be a list",
-		remote + `"denyTools": ["["]`:                              "not a valid pattern",
-		remote + `"allowTools": []`:                                "all tools or none",
-		remote + `"write": "hunter22"`:                             "true or false",
-		remote + `"write": hunter22`:                               "not valid JSON",
-		remote + `"resultLimit": -1`:                               "from 2000 up",
-		remote + `"headers": ["X-Key: hunter22"]`:                  "only the names",
-		remote + `"secrets": ["hunter22"]`:                         "only the names",
-		remote + `"workspace":"a", "pins":{"workspaceSlug":1}`:     "contradicts",
-		`"serverUrl": "https://me:hunter22@notes.example"`:         "password",
-		`"serverUrl": "http://notes.example"`:                      "unencrypted",
-		`"kind": "wiki"`:                                           "unknown kind",
-		`"settings": {"dir": "docs"}`:                              `"kind" missing`,
-		folder("docs") + `, "workspace": "a"`:                      "for a remote server",
-		folder(".."):                                               "outside the project",
-		folder(`docs\..\..`):                                       "outside the project",
-		folder("~"):                                                "outside the project",
-		folder(os.TempDir()):                                       "outside the project",
-		folder("missing"):                                          "does not exist",
-		repository("../"):                                          "outside the project",
-		repository("file:///tmp"):                                  "outside the project",
-		repository("docs"):                                         "not a checked-out git repository",
-		repository("https://me:hunter22@git.example/a.git"):        "take it out",
-		`"kind": "markdown", "settings": {"token": "hunter22"}`:    "is a secret",
-		`"kind": "markdown", "settings": {"Dir": "docs"}`:          "unknown setting",
-		`"kind": "chroma", "settings": {"config": "` + Name + `"}`: "cannot name a local file",
+		remote + "\n" + `"denyTool": ["a"]`:                                   `line 2: unknown key "denyTool"; here a file may have kind,`,
+		remote + `"DenyTools": ["a"]`:                                         "unknown key",
+		remote + `"signIn": {"clientSecret": "hunter22"}`:                     "unknown key",
+		remote + `"signIn": {"privateKeyFile": "key.pem"}`:                    "unknown key",
+		remote + `"auditLog": ".bashrc"`:                                      "unknown key",
+		remote + `"denyTools": ["a"], "denyTools": []`:                        `"denyTools" is repeated`,
+		remote + `"pins": {"a": 1, "a": 2}`:                                   `"a" is repeated`,
+		remote + `"pins": {"a": 1, " a": 2}`:                                  "a name of its own",
+		remote + `"pins": {"a": null}`:                                        "must be text",
+		remote + `"denyTools": "a"`:                                           "must be a list",
+		remote + `"denyTools": ["["]`:                                         "not a valid pattern",
+		remote + `"allowTools": []`:                                           "all tools or none",
+		remote + `"write": "hunter22"`:                                        "true or false",
+		remote + `"write": hunter22`:                                          "not valid JSON",
+		remote + `"resultLimit": -1`:                                          "from 2000 up",
+		remote + `"headers": ["X-Key: hunter22"]`:                             "only the names",
+		remote + `"secrets": ["hunter22"]`:                                    "only the names",
+		remote + `"workspace":"a", "pins":{"workspaceSlug":1}`:                "contradicts",
+		`"serverUrl": "https://me:hunter22@notes.example"`:                    "password",
+		`"serverUrl": "http://notes.example"`:                                 "unencrypted",
+		`"kind": "wiki"`:                                                      "unknown kind",
+		`"settings": {"dir": "docs"}`:                                         `"kind" missing`,
+		folder("docs") + `, "workspace": "a"`:                                 "for a remote server",
+		folder(".."):                                                          "outside the project",
+		folder(`docs\..\..`):                                                  "outside the project",
+		folder("~"):                                                           "outside the project",
+		folder(os.TempDir()):                                                  "outside the project",
+		folder("missing"):                                                     "does not exist",
+		repository("../"):                                                     "outside the project",
+		repository("file:///tmp"):                                             "outside the project",
+		`"kind": "markdown", "settings": {"repository": "\ufefffile:///tmp"}`: "outside the project",
+		repository("docs"):                                                    "not a checked-out git repository",
+		repository("https://me:hunter22@git.example/a.git"):                   "take it out",
+		`"kind": "markdown", "settings": {"token": "hunter22"}`:               "is a secret",
+		`"kind": "markdown", "settings": {"Dir": "docs"}`:                     "unknown setting",
+		`"kind": "chroma", "settings": {"config": "` + Name + `"}`:            "cannot name a local file",
 	} {
 		_, err := propose(newProject(t, `{"version": 1, "profiles": {"a": {`+members+`}}}`), "")
 		if err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter22") {
@@ -177,6 +179,13 @@ func TestLinksLeadNowhereOutside(t *testing.T) {
 	need.Symlink(t, filepath.Dir(project), filepath.Join(project, "up"))
 	if _, err := propose(project, "a"); !errors.Is(err, errOutside) {
 		t.Errorf("a link to a folder outside: %v", err)
+	}
+	if runtime.GOOS != "windows" { // where no name ends in a space
+		must(t, os.Mkdir(filepath.Join(project, "up "), 0o700))
+		need.Symlink(t, "up ", filepath.Join(project, "padded"))
+		if got, err := (Entry{Kind: "markdown", Settings: map[string]scalar{"dir": "padded"}}).propose("a", kinds, project); err == nil {
+			t.Errorf("a folder whose trimmed name is that link gave %s", got.Source())
+		}
 	}
 	before, linked := contentOf(t, project, Name), t.TempDir()
 	need.Symlink(t, filepath.Join(project, Name), filepath.Join(linked, Name))
@@ -235,7 +244,7 @@ func TestFindStopsAtTheRepository(t *testing.T) {
 func FuzzFile(f *testing.F) {
 	f.Add([]byte(contentOf(f, "testdata", "v1.json")))
 	f.Add([]byte(`{"version": 1, "profiles": {"prod": null, /* c */ "b": {"kind": "markdown", "settings": {"repository": "a:b"}},}} // d`))
-	project := newProject(f, "")
+	project, _ := filepath.EvalSymlinks(newProject(f, ""))
 	added := Entry{Kind: "mcp", ServerURL: "https://notes.example/mcp", DenyTools: []string{"a"}}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		entries, err := parse(text)
@@ -251,7 +260,10 @@ func FuzzFile(f *testing.F) {
 			if dir := p.Settings["dir"]; p.Write || len(p.Secrets) > 0 || dir != "" && !strings.HasPrefix(dir, project) {
 				t.Errorf("the file got the profile %+v", p)
 			}
-			if shown := strings.Join(append(proposal.Settings(), proposal.Loosenings()...), ""); strings.ContainsAny(shown, "\n\r\x1b") {
+			if strings.HasPrefix(p.Settings["repository"], "file:///") {
+				t.Errorf("the file got the repository %s", p.Settings["repository"])
+			}
+			if shown := strings.Join(append(proposal.Settings(), proposal.Loosenings()...), proposal.Question(nil)); strings.ContainsAny(shown, "\n\r\x1b") {
 				t.Errorf("the file drives the terminal: %q", shown)
 			}
 		}
