@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
@@ -98,4 +99,24 @@ func TestAResumedStreamKeepsItsPlace(t *testing.T) {
 			want.Equal(t, "writes sent", len(server.Received("tools/call")), 1)
 		})
 	}
+}
+
+func TestAHandshakeThatWasCutStartsAfresh(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{Sessions: true}), clitest.NewUser(t)
+	u.Login(server)
+	var cut, ended atomic.Bool
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, m kontextedtest.Message, next func(http.ResponseWriter)) {
+		if r.Header.Get("Mcp-Session-Id") == "half-made" {
+			want.Equal(t, "the method for the first session", r.Method, http.MethodDelete)
+			ended.Store(true)
+		} else if m.Method == "initialize" && !cut.Swap(true) {
+			w.Header().Set("Mcp-Session-Id", "half-made")
+			cutAfter("text/event-stream", ":\n\n")(w, r, m)
+			return
+		}
+		next(w)
+	})
+	u.Connect("--alias", "alpha").MustCall("getNoteById", welcome)
+	want.Equal(t, "the first session was ended", ended.Load(), true)
 }

@@ -37,14 +37,14 @@ func TestABalancersCookieComesBack(t *testing.T) {
 	clitest.Eventually(t, "the stream", func() bool { return server.Streams() == 1 })
 	client.CloseStdin()
 	client.Wait()
-	var methods string
+	var methods []string
 	for _, request := range server.Requests() {
 		if request.Header.Get("Mcp-Session-Id") != "" {
-			methods += request.Method
+			methods = append(methods, request.Method)
 			want.Equal(t, "the cookies of "+request.Method+" "+request.Message.Method, request.Header.Get("Cookie"), "login=mine; node=1")
 		}
 	}
-	want.Contains(t, methods, "POST", "GET", "DELETE")
+	want.Contains(t, fmt.Sprint(methods), "POST", "GET", "DELETE")
 }
 
 func TestCookiesNeverPassBetweenHTTPCallers(t *testing.T) {

@@ -147,11 +147,12 @@ func (r *bodyReader) event() (e event, err error) {
 		case "retry":
 			e.retry = string(value)
 		case "data":
-			if !hasData {
+			switch {
+			case !hasData:
 				e.data, hasData = slices.Clip(value), true
-			} else if len(e.data)+len(value) >= rpc.MaxMessage {
+			case len(e.data)+len(value) >= rpc.MaxMessage:
 				return event{}, errAnswerTooLarge
-			} else {
+			default:
 				e.data = append(append(e.data, '\n'), value...)
 			}
 		}

@@ -101,16 +101,33 @@ func FuzzDecodeSplitsAsParseObjectDoes(f *testing.F) {
 		`{"\u0069d":"a:b,c}","result":"0123456789\"\\\n\u00e9é\ud800 and more"}`, `{"result":"0123456789\x"}`, `{"result":"\u12g4"}`, "{\"result\":\"0123456789\t0123456789\"}", `{"result":"0123456789\`} {
 		f.Add([]byte(seed))
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		members, parseErr := rpc.ParseObject(data)
-		m, err := decode(data)
-		if valid := parseErr == nil && members != nil; len(data) < maxDepth && valid != (err == nil) {
-			t.Fatalf("decode says %v, and ParseObject %v", err, parseErr)
+	f.Fuzz(checkDecode)
+}
+
+func checkDecode(t *testing.T, data []byte) {
+	members, parseErr := rpc.ParseObject(data)
+	m, err := decode(data)
+	if valid := parseErr == nil && members != nil; len(data) < maxDepth && valid != (err == nil) {
+		t.Fatalf("of %q, decode says %v, and ParseObject %v", data, err, parseErr)
+	}
+	if err == nil && (string(m.Get("result")) != string(members.Get("result")) || string(m.Get("id")) != string(members.Get("id"))) {
+		t.Errorf("got %s, want %s", m.JSON(), members.JSON())
+	}
+}
+
+func TestDecodeAgreesOnDamagedMessages(t *testing.T) {
+	t.Parallel()
+	const intact = `{"id" : "7","x":{"id":[1,"]"]},"result":{"t":"a long text, \"quoted\": C:\\ \u00e9 é☕ and {more} text\n"}}`
+	const damage = "\"\\{}[]:,u 0\x00\x1f\x20\x21\x7f\x80\xa2\xdc\xff\n"
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 50_000 {
+		data := []byte(intact)
+		for range 1 + random.IntN(3) {
+			at := random.IntN(len(data))
+			data = slices.Replace(data, at, at+random.IntN(2), []byte{damage[random.IntN(len(damage))]}[:random.IntN(2)]...)
 		}
-		if err == nil && (string(m.Get("result")) != string(members.Get("result")) || string(m.Get("id")) != string(members.Get("id"))) {
-			t.Errorf("got %s, want %s", m.JSON(), members.JSON())
-		}
-	})
+		checkDecode(t, data)
+	}
 }
 
 func TestLongLinesKeepTheirBytes(t *testing.T) {

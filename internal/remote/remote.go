@@ -89,11 +89,20 @@ func (s *session) Close() {
 	s.closed = true
 	s.mu.Unlock()
 	s.farewell.Wait()
-	if x := s.newExchange(nil, rpc.Nobody); x.sessionID != "" {
-		if resp, err := x.request(s.life, http.MethodDelete, nil); err == nil {
-			resp.Body.Close()
-		}
+	s.newExchange(nil, rpc.Nobody).endSession(s.life)
+}
+
+// endSession tells the server to forget the session, if there is one.
+func (x *exchange) endSession(ctx context.Context) {
+	if x.sessionID == "" {
+		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, closeLimit)
+	defer cancel()
+	if resp, err := x.request(ctx, http.MethodDelete, nil); err == nil {
+		resp.Body.Close()
+	}
+	x.sessionID = ""
 }
 
 var retries = retry.Policy{Attempts: 4, FirstWait: 250 * time.Millisecond, LongestWait: 5 * time.Second, Budget: 5 * time.Second}
@@ -156,6 +165,7 @@ func (s *session) attempt(ctx context.Context, x *exchange, req *rpc.Request) (r
 // initialize finds the transport as the specification says: if the POST is turned
 // away, a GET may open the stream of the old one.
 func (s *session) initialize(ctx context.Context, x *exchange, req *rpc.Request, id json.RawMessage) (json.RawMessage, error) {
+	x.endSession(ctx) // of an attempt that was cut off: initialize must carry none
 	result, err := x.call(ctx, req, id)
 	if suggestsSSE(err) && !x.hasSession() {
 		var sseErr error

@@ -39,7 +39,7 @@ var (
 func (x *exchange) openSSE(ctx context.Context) (stream *sseStream, err error) {
 	open, end := context.WithCancelCause(x.session.life)
 	defer context.AfterFunc(ctx, func() { end(ctx.Err()) })()
-	resp, err := x.request(open, http.MethodGet, nil) //nolint:bodyclose // when open ends
+	resp, err := x.request(open, http.MethodGet, nil)
 	if err != nil {
 		end(err)
 		return nil, err
