@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kontexted/kontexted-mcp/internal/cli"
+	"github.com/kontexted/kontexted-mcp/internal/testing/mcpclient"
 )
 
 // An assistant is an MCP client on the stdin and stdout of a running proxy.
 type assistant struct {
-	*mcp.ClientSession
+	*mcpclient.Client
 	proxyEnded chan struct{}
 }
 
@@ -31,15 +31,12 @@ func startAssistant(ctx context.Context, proxyArgs []string) (*assistant, error)
 		stdin.CloseWithError(cause)
 		stdout.CloseWithError(cause)
 	}()
-	client := mcp.NewClient(&mcp.Implementation{Name: "kontexted-demo", Version: "1"}, nil)
-	session, err := client.Connect(ctx, &mcp.IOTransport{Reader: answers, Writer: requests}, nil)
-	if err != nil {
-		requests.Close()
-		answers.Close()
-		<-ended
+	a := &assistant{&mcpclient.Client{Transport: mcpclient.NewStdio(requests, answers)}, ended}
+	if err := a.Initialize("kontexted-demo"); err != nil {
+		a.stop()
 		return nil, err
 	}
-	return &assistant{session, ended}, nil
+	return a, nil
 }
 
 // stop waits for the proxy, which must be gone before its home is removed.
@@ -52,23 +49,16 @@ func (a *assistant) stop() {
 
 // A reply is what a model would read after calling a tool.
 type reply struct {
-	text    string // the last block; Kontexted's first is only a status line
+	text    string
 	refused bool
 }
 
-func (a *assistant) call(ctx context.Context, tool string, arguments map[string]string) (reply, error) {
-	result, err := a.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
+type arguments = map[string]any
+
+func (a *assistant) call(tool string, args arguments) (reply, error) {
+	answer, err := a.Call(tool, args)
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		return reply{refusal.Message, true}, nil
 	}
-	if err != nil {
-		return reply{}, err
-	}
-	r := reply{refused: result.IsError}
-	for _, block := range result.Content {
-		if text, ok := block.(*mcp.TextContent); ok {
-			r.text = text.Text
-		}
-	}
-	return r, nil
+	return reply{answer.Text(), answer.Result.IsError}, err
 }

@@ -69,7 +69,7 @@ The sample workspace stays up until you press Ctrl-C. In another terminal:
 
   go install ./cmd/kontexted-mcp
   kontexted-mcp login --url %s --workspace alpha --alias demo
-  kontexted-mcp call --alias demo searchNotesByQuery query=roadmap
+  kontexted-mcp call --alias demo searchNotes query=frost
   kontexted-mcp install opencode --alias demo
 
 Then ask opencode "What is on the Alpha roadmap?" For other assistants, see

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/kontexted/kontexted-mcp/internal/cli"
@@ -36,9 +37,9 @@ func TestTour(t *testing.T) {
 	}
 	rest := stdout.String()
 	for _, want := range []string{
-		"$ kontexted-mcp login --url http://localhost:", "getWorkspaceTree", "Alpha roadmap (alpharoadmap)", "frost warnings",
-		"never saw the call", "> createNote", "never saw the call",
-		"$ kontexted-mcp --alias demo --write", "Compost tips (", "Every step did",
+		"$ kontexted-mcp login --url http://localhost:", "getWorkspaceTree", "1. roadmap", "frost warnings",
+		"never saw the call", "> editNote", "never saw the call",
+		"$ kontexted-mcp --alias demo --write", "> writeNote", "has changed", "+ - Spring: frost warnings, the morning", "Undid", "Every step did",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {
@@ -53,14 +54,17 @@ func TestTour(t *testing.T) {
 }
 
 func TestTourFailsWhenAStepDoesNotDoWhatItShows(t *testing.T) {
-	answer := func(tool, text string) func(*kontextedtest.Server) {
+	// acceptPushesFrom answers the nth push and later ones with a success, and ignores them.
+	acceptPushesFrom := func(n int32) func(*kontextedtest.Server) {
 		return func(s *kontextedtest.Server) {
-			s.Intercept(func(w http.ResponseWriter, _ *http.Request, m kontextedtest.Message, next func(http.ResponseWriter)) {
-				if m.Tool != tool {
+			var pushes atomic.Int32
+			s.InterceptSync(func(w http.ResponseWriter, r *http.Request, next func(http.ResponseWriter)) {
+				if r.URL.Path != kontextedtest.PushRoute || pushes.Add(1) < n {
 					next(w)
 					return
 				}
-				kontextedtest.Reply(w, m, string(kontextedtest.Text(text)))
+				w.Header().Set("Content-Type", "application/json")
+				_, _ = io.WriteString(w, `{"accepted":[{"publicId":"alpharoadmap"}]}`)
 			})
 		}
 	}
@@ -71,10 +75,10 @@ func TestTourFailsWhenAStepDoesNotDoWhatItShows(t *testing.T) {
 	}{
 		{"consent is denied", func(s *kontextedtest.Server) { s.SetDeny(true) }, "step 1 "},
 		{"a tool is missing", func(s *kontextedtest.Server) { s.SetTools(s.Tools()[1:]...) }, "step 2 "},
-		{"the search finds nothing", answer("searchNotesByQuery", `{"matches":[]}`), "step 3 "},
-		{"another note comes back", answer("getNoteById", "# Beta plan"), "step 4 "},
-		{"the write is refused for another reason", func(s *kontextedtest.Server) { s.SetTools(s.Tools()[:3]...) }, "step 6 "},
-		{"the write is lost", answer("createNote", "Created."), "step 7 "},
+		{"the search finds nothing", func(s *kontextedtest.Server) { s.Web("alpha").Delete("alpharoadmap") }, "step 3 "},
+		{"other lines come back", func(s *kontextedtest.Server) { s.Web("alpha").Save("alpharoadmap", "frost\n\nx\ny\n") }, "step 4 "},
+		{"the edit is lost", acceptPushesFrom(1), "step 8 "},
+		{"the undo is lost", acceptPushesFrom(2), "step 9 "},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			server := kontextedtest.New(t, kontextedtest.Options{})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,14 +15,18 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 )
 
-var newNote = map[string]string{"name": "compost", "title": "Compost tips", "content": "Turn it once a week."}
+// The teammate's line, which no step may lose.
+const teammateLine = "- Winter: a planner for next year's beds.\n"
+
+var oneWordEdit = arguments{"note": "roadmap", "edits": []arguments{{"oldText": "evening", "newText": "morning"}}}
 
 // A tour is the state that one step hands to the next.
 type tour struct {
 	server    *kontextedtest.Server
 	out       io.Writer
 	assistant *assistant
-	found     string // the id of the note that the search found
+	version   string // of the roadmap, when the assistant read it
+	saved     string // the roadmap, as the teammate saved it
 }
 
 func runTour(ctx context.Context, server *kontextedtest.Server, out io.Writer) error {
@@ -43,11 +48,13 @@ func runTour(ctx context.Context, server *kontextedtest.Server, out io.Writer) e
 	}{
 		{"Sign in to the workspace alpha", t.login},
 		{"An assistant starts the proxy, and sees only the tools that read", t.listTools},
-		{"It searches the workspace", t.search},
-		{"It reads the note", t.read},
+		{"It asks a question, which only a note's body answers", t.search},
+		{"It reads just those lines", t.read},
 		{"It cannot reach another workspace", t.stray},
 		{"It cannot write", t.refusedWrite},
-		{"With --write, the same call goes through", t.write},
+		{"With --write, it still cannot overwrite what a teammate has just saved", t.staleWrite},
+		{"It changes one word instead, and the teammate's line stays", t.edit},
+		{"It takes the edit back", t.undo},
 	} {
 		fmt.Fprintf(out, "\n%d. %s\n", i+1, step.title)
 		if err := step.run(ctx); err != nil {
@@ -73,60 +80,76 @@ func (t *tour) listTools(ctx context.Context) error {
 	if err := t.startProxy(ctx, "--alias", "demo"); err != nil {
 		return err
 	}
-	list, err := t.assistant.ListTools(ctx, nil)
+	list, err := t.assistant.Request("tools/list", struct{}{})
 	if err != nil {
 		return err
 	}
 	var names []string
-	for _, tool := range list.Tools {
-		t.show(fmt.Sprintf("%-20s %s", tool.Name, tool.Description))
+	for _, tool := range list.Result.Tools {
+		firstSentence, _, _ := strings.Cut(tool.Description, ". ")
+		t.show(fmt.Sprintf("%-20s %s", tool.Name, strings.TrimSuffix(firstSentence, ".")))
 		names = append(names, tool.Name)
-		if strings.Contains(fmt.Sprint(tool.InputSchema), "workspaceSlug") {
-			return fmt.Errorf("%s still asks for a workspace", tool.Name)
-		}
 	}
-	if want := []string{"getWorkspaceTree", "searchNotesByQuery", "getNoteById"}; !slices.Equal(names, want) {
+	if want := []string{"searchNotes", "readNote", "listNotes", "getWorkspaceTree", "searchNotesByQuery", "getNoteById"}; !slices.Equal(names, want) {
 		return fmt.Errorf("the tools are %v, not %v", names, want)
 	}
-	t.show("None of them asks for a workspace: the proxy fills that in.")
+	if bytes.Contains(list.Raw, []byte("workspaceSlug")) {
+		return errors.New("a tool still asks for a workspace")
+	}
+	t.show("The first three are ours. None asks for a workspace: the proxy fills that in.")
 	return nil
 }
 
-func (t *tour) search(ctx context.Context) (err error) {
-	t.found, err = t.find(ctx, "roadmap")
+func (t *tour) search(context.Context) error {
+	_, err := t.allowed("searchNotes", arguments{"query": "when do frost warnings come", "limit": 1}, "1. roadmap")
 	return err
 }
 
-func (t *tour) read(ctx context.Context) error {
-	body, err := t.allowed(ctx, "getNoteById", map[string]string{"notePublicId": t.found})
-	if err != nil {
-		return err
-	}
-	t.show(body)
-	if !strings.HasPrefix(body, "# Alpha roadmap") {
-		return errors.New("that is not the roadmap")
-	}
-	return nil
+func (t *tour) read(context.Context) error {
+	text, err := t.allowed("readNote", arguments{"note": "roadmap", "startLine": 3, "endLine": 4}, "---\n- Spring: frost warnings")
+	_, rest, _ := strings.Cut(text, "version: ")
+	t.version, _, _ = strings.Cut(rest, "\n")
+	return err
 }
 
-func (t *tour) stray(ctx context.Context) error {
-	return t.refused(ctx, "getNoteById", map[string]string{"workspaceSlug": "beta", "notePublicId": "betaplan"}, "workspace")
+func (t *tour) stray(context.Context) error {
+	return t.refused("getNoteById", arguments{"workspaceSlug": "beta", "notePublicId": "betaplan"}, "workspace")
 }
 
-func (t *tour) refusedWrite(ctx context.Context) error {
-	return t.refused(ctx, "createNote", newNote, "--write")
+func (t *tour) refusedWrite(context.Context) error {
+	return t.refused("editNote", oneWordEdit, "--write")
 }
 
-func (t *tour) write(ctx context.Context) error {
+func (t *tour) staleWrite(ctx context.Context) error {
 	if err := t.startProxy(ctx, "--alias", "demo", "--write"); err != nil {
 		return err
 	}
-	if _, err := t.allowed(ctx, "createNote", newNote); err != nil {
+	web := t.server.Web("alpha")
+	t.saved = web.Note("roadmap").Content + teammateLine
+	web.Save(web.Note("roadmap").ID, t.saved)
+	t.show("In the web app, a teammate adds: " + teammateLine)
+	return t.refused("writeNote", arguments{"note": "roadmap", "content": "# A new roadmap\n", "version": t.version}, "has changed")
+}
+
+func (t *tour) edit(context.Context) error {
+	if _, err := t.allowed("editNote", oneWordEdit, "+ - Spring"); err != nil {
 		return err
 	}
-	t.show("Created. A search now finds it:")
-	_, err := t.find(ctx, newNote["name"])
-	return err
+	return t.serverHas(strings.Replace(t.saved, "evening", "morning", 1))
+}
+
+func (t *tour) undo(context.Context) error {
+	if _, err := t.allowed("undoNote", arguments{"note": "roadmap"}, "Undid"); err != nil {
+		return err
+	}
+	return t.serverHas(t.saved)
+}
+
+func (t *tour) serverHas(roadmap string) error {
+	if got := t.server.Web("alpha").Note("roadmap").Content; got != roadmap {
+		return fmt.Errorf("the server has %q, not %q", got, roadmap)
+	}
+	return nil
 }
 
 func (t *tour) startProxy(ctx context.Context, args ...string) (err error) {
@@ -136,53 +159,40 @@ func (t *tour) startProxy(ctx context.Context, args ...string) (err error) {
 	return err
 }
 
-// find shows a search that must match one note, and returns that note's id.
-func (t *tour) find(ctx context.Context, query string) (string, error) {
-	text, err := t.allowed(ctx, "searchNotesByQuery", map[string]string{"query": query})
-	if err != nil {
-		return "", err
-	}
-	var found struct {
-		Matches []struct{ PublicID, Title string }
-	}
-	if json.Unmarshal([]byte(text), &found) != nil || len(found.Matches) != 1 {
-		return "", fmt.Errorf("the search did not find exactly one note: %s", text)
-	}
-	note := found.Matches[0]
-	t.show(fmt.Sprintf("%s (%s)", note.Title, note.PublicID))
-	return note.PublicID, nil
-}
-
-// allowed shows a call that must succeed, and returns its text.
-func (t *tour) allowed(ctx context.Context, tool string, arguments map[string]string) (string, error) {
-	r, err := t.call(ctx, tool, arguments)
-	if err == nil && r.refused {
-		err = fmt.Errorf("%s failed: %s", tool, r.text)
+// allowed shows a call that must succeed and mention expected, and returns its text.
+func (t *tour) allowed(tool string, args arguments, expected string) (string, error) {
+	r, err := t.call(tool, args)
+	if err == nil && (r.refused || !strings.Contains(r.text, expected)) {
+		err = fmt.Errorf("%s did not answer with %q", tool, expected)
 	}
 	return r.text, err
 }
 
 // refused shows a call that the proxy must refuse by itself, mentioning reason.
-func (t *tour) refused(ctx context.Context, tool string, arguments map[string]string, reason string) error {
-	before := len(t.server.Received("tools/call"))
-	r, err := t.call(ctx, tool, arguments)
+func (t *tour) refused(tool string, args arguments, reason string) error {
+	t.server.Forget()
+	r, err := t.call(tool, args)
+	carriesIt := func(r kontextedtest.Request) bool {
+		return r.Message.Method == "tools/call" || r.Path == kontextedtest.PushRoute || r.Path == kontextedtest.UpdateRoute
+	}
 	switch {
 	case err != nil:
 		return err
-	case len(t.server.Received("tools/call")) != before:
+	case slices.ContainsFunc(t.server.Requests(), carriesIt):
 		return fmt.Errorf("%s reached the server", tool)
 	case !r.refused || !strings.Contains(r.text, reason):
-		return fmt.Errorf("%s was not refused with a word about %s: %s", tool, reason, r.text)
+		return fmt.Errorf("%s was not refused with a word about %s", tool, reason)
 	}
-	t.show(r.text)
 	t.show("The server never saw the call.")
 	return nil
 }
 
-func (t *tour) call(ctx context.Context, tool string, arguments map[string]string) (reply, error) {
-	shown, _ := json.Marshal(arguments) // strings always encode
+func (t *tour) call(tool string, args arguments) (reply, error) {
+	shown, _ := json.Marshal(args) // plain values always encode
 	fmt.Fprintf(t.out, "   > %s %s\n", tool, shown)
-	return t.assistant.call(ctx, tool, arguments)
+	r, err := t.assistant.call(tool, args)
+	t.show(r.text)
+	return r, err
 }
 
 func (t *tour) showCommand(args []string) {

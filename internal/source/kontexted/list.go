@@ -8,11 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted/mirror"
 )
+
+// changesOnAPage keeps "what is new?" cheap after a bulk import.
+const changesOnAPage = 50
 
 type listArguments struct {
 	Folder string `json:"folder,omitzero" text:"trim" doc:"List only under this folder"`
@@ -48,8 +52,8 @@ func (w *workspace) list(ctx context.Context, call *source.Call, a listArguments
 	depthOf := func(path string) int { return strings.Count(strings.TrimPrefix(path[len(folder):], "/"), "/") + 1 }
 	notes := slices.DeleteFunc(slices.Clone(v.Notes), func(n *mirror.Note) bool { return !inFolder(n.Path, folder) })
 
-	page := func(head string, lines []string) (source.Result, error) {
-		return v.page(head, lines[min(a.Offset, len(lines)):], a.Offset, len(lines))
+	page := func(head string, lines []string, most int) (source.Result, error) {
+		return v.page(head, lines[min(a.Offset, len(lines)):min(a.Offset+most, len(lines))], a.Offset, len(lines))
 	}
 
 	if a.Since != "" {
@@ -60,7 +64,8 @@ func (w *workspace) list(ctx context.Context, call *source.Call, a listArguments
 				lines = append(lines, noteLine(v.Snapshot, n))
 			}
 		}
-		return page(fmt.Sprintf("%s has %s changed since %s, newest first.", where, count(len(lines), "note"), minute(since)), lines)
+		head := fmt.Sprintf("%s has %s changed since %s, newest first.", where, count(len(lines), "note"), minute(since))
+		return page(head, lines, changesOnAPage)
 	}
 
 	entries := treeEntries(v.Snapshot, folder, notes, depthOf)
@@ -84,7 +89,7 @@ func (w *workspace) list(ctx context.Context, call *source.Call, a listArguments
 		}
 		head, lines = deeperHead, deeper
 	}
-	return page(head, lines)
+	return page(head, lines, len(lines))
 }
 
 func treeEntries(s *mirror.Snapshot, folder string, notes []*mirror.Note, depthOf func(string) int) []entry {
@@ -118,7 +123,9 @@ func noteLine(s *mirror.Snapshot, n *mirror.Note) string {
 }
 
 var (
-	span      = regexp.MustCompile(`^(\d{1,4}) ?(m|min|minute|h|hour|d|day|w|week)s?( ago)?$`)
+	span = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(\d{1,4}) ?(m|min|minute|h|hour|d|day|w|week)s?( ago)?$`)
+	})
 	spanUnits = map[byte]time.Duration{'m': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour, 'w': 7 * 24 * time.Hour}
 )
 
@@ -126,7 +133,7 @@ func parseSince(typed string, now time.Time) (time.Time, error) {
 	if typed == "" {
 		return time.Time{}, nil
 	}
-	if parts := span.FindStringSubmatch(strings.ToLower(typed)); parts != nil {
+	if parts := span().FindStringSubmatch(strings.ToLower(typed)); parts != nil {
 		n, _ := strconv.Atoi(parts[1]) // a few digits
 		return now.Add(-time.Duration(n) * spanUnits[parts[2][0]]), nil
 	}

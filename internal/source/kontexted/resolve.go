@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/xrash/smetrics"
 
@@ -26,9 +27,13 @@ const (
 
 var (
 	errNotFound = errors.New("not found")
-	notePage    = regexp.MustCompile(`/workspaces/([^/]+)/notes/([^/]+)`)
+	notePage    = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`/workspaces/([^/]+)/notes/([^/]+)`)
+	})
 	// publicID is the shape of the server's ids, which would also pass for a name.
-	publicID = regexp.MustCompile(`^[a-z0-9]{24}$`)
+	publicID = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[a-z0-9]{24}$`)
+	})
 )
 
 // A reference is a note as the assistant named it. A bare word may be either.
@@ -39,10 +44,10 @@ func (r reference) String() string { return shown(cmp.Or(r.path, r.id)) }
 func (w *workspace) parseReference(typed string) (reference, error) {
 	address, err := url.Parse(typed)
 	isURL := err == nil && address.Host != "" && address.Scheme != ""
-	if !isURL && (err != nil || !strings.HasPrefix(typed, workspacePages) || !notePage.MatchString(typed)) {
+	if !isURL && (err != nil || !strings.HasPrefix(typed, workspacePages) || !notePage().MatchString(typed)) {
 		return reference{id: typed, path: notePath(typed)}, nil
 	}
-	switch page := notePage.FindStringSubmatch(address.Path); {
+	switch page := notePage().FindStringSubmatch(address.Path); {
 	case page == nil:
 		return reference{}, errors.New("that address is not a note's, which ends in /workspaces/SLUG/notes/ID")
 	case page[1] != w.slug:

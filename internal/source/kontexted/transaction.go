@@ -163,7 +163,7 @@ func (t *transaction) typingWarning(before *revision) string {
 	if t.lastWritten.Equal(&before.State) {
 		return ""
 	}
-	return "\nThe note had been saved from elsewhere moments before. That save was not lost, but anything typed in the web editor and not yet saved is."
+	return "\nThe note was saved from elsewhere moments earlier. If someone is still typing in the web editor, what they had not saved is gone."
 }
 
 // verify reads the workspace after a write, and says what it finds. It gives after

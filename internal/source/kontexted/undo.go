@@ -68,7 +68,7 @@ func (t *transaction) lastChange() (*undo.Change, string, error) {
 	})
 	switch {
 	case c == nil && n == nil:
-		return nil, "", err
+		return nil, "", fmt.Errorf("there is nothing to undo: %w", err)
 	case c == nil:
 		return nil, "", fmt.Errorf("there is nothing to undo: this profile has no change to %s from the last 30 days", shown(n.Path))
 	case c.NoteID != "":
@@ -98,7 +98,7 @@ func (t *transaction) takeBack(ctx context.Context, change *undo.Change, now *re
 	if now == nil {
 		err = errors.Join(err, t.history.Inherit(change.NoteID, earlier.id))
 	}
-	done = fmt.Sprintf("Undid the change of %s. %s", when, done)
+	done = fmt.Sprintf("Undid the change of %s.%s", when, done)
 	if err != nil {
 		done += "\nWarning: the undo history could not be updated: " + err.Error()
 	}
@@ -108,7 +108,7 @@ func (t *transaction) takeBack(ctx context.Context, change *undo.Change, now *re
 // earlier returns the note as it was before a change, and what going back to that does.
 func (t *transaction) earlier(change *undo.Change, now *revision) (_ *revision, done string, err error) {
 	if change.Before == nil {
-		return nil, "That created the note, so it is deleted.", nil
+		return nil, " That created the note, so it is deleted.", nil
 	}
 	text, err := t.history.Text(change)
 	if err != nil {
@@ -123,18 +123,18 @@ func (t *transaction) earlier(change *undo.Change, now *revision) (_ *revision, 
 	}
 	if now == nil {
 		r.Title = cmp.Or(strings.TrimSpace(r.Title), r.Name)
-		return r, "The note is back, under a new id.", nil
+		return r, " The note is back, under a new id.", nil
 	}
 	if !r.SamePlace(&now.State) {
-		done = "Moved back from " + shown(now.Path()) + ". "
+		done = " Moved back from " + shown(now.Path()) + "."
 	}
 	if r.Title != now.Title {
-		done += "The title is back."
+		done += " The title is back."
 	}
 	if done != "" {
 		err = t.checkPushable(r)
 	}
-	return r, strings.TrimSpace(done) + "\n" + edit.Diff(now.content, r.content), err
+	return r, done + "\n" + edit.Diff(now.content, r.content), err
 }
 
 // putBack puts r where a note was: in the same folder, even if that has been

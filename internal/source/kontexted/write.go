@@ -105,7 +105,7 @@ func (w *workspace) write(ctx context.Context, call *source.Call, a writeArgumen
 
 func (t *transaction) create(ctx context.Context, a writeArguments) (string, error) {
 	switch {
-	case publicID.MatchString(a.Note) && strings.ContainsAny(a.Note, "0123456789"):
+	case publicID().MatchString(a.Note) && strings.ContainsAny(a.Note, "0123456789"):
 		return "", fmt.Errorf("the workspace %q has no note with the id %s; to create one with that name, put a slash before it", t.slug, a.Note)
 	case strings.HasSuffix(a.Note, "/"):
 		return "", fmt.Errorf("%s names a folder; add the note's name", shown(a.Note))

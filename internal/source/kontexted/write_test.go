@@ -38,7 +38,7 @@ func TestAnEditKeepsATeammatesSave(t *testing.T) {
 	s := newScene(t, "--write")
 	id := s.web.Add("plan", "a\nb\n")
 	s.justBefore(kontextedtest.PushRoute, func() { s.web.Save(id, "a\nb\ntheirs\n") })
-	s.ok("editNote", replace("plan", "b", "B"), "typed in the web editor")
+	s.ok("editNote", replace("plan", "b", "B"), "typing in the web editor")
 	s.wantContent(id, "a\nB\ntheirs\n")
 
 	s.justBefore(kontextedtest.PushRoute, func() { s.web.Move(id, "alphaguides", "renamed") })

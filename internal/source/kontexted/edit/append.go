@@ -3,10 +3,13 @@ package edit
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // blockLine matches the start of a list item, a table row or a quoted line.
-var blockLine = regexp.MustCompile(`^\s*(?:([-*+]|\d+[.)])\s|(\|)|(>))`)
+var blockLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*(?:([-*+]|\d+[.)])\s|(\|)|(>))`)
+})
 
 // Append inserts addition as whole lines at offset, which is the start of a line or
 // the end of text. It continues a list, table or quotation that ends there, and
@@ -48,7 +51,7 @@ func isIndented(line string) bool {
 
 // blockKind returns which of blockLine's groups line matches, or 0.
 func blockKind(line string) int {
-	for i, group := range blockLine.FindStringSubmatch(line) {
+	for i, group := range blockLine().FindStringSubmatch(line) {
 		if i > 0 && group != "" {
 			return i
 		}

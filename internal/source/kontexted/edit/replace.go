@@ -28,10 +28,10 @@ func Replace(text string, replacements []Replacement, limit int) (string, error)
 	for i, r := range replacements {
 		var err error
 		if text, err = r.apply(text, limit); err != nil {
-			if len(replacements) > 1 {
-				err = fmt.Errorf("edit %d of %d failed, so none was made: %w", i+1, len(replacements), err)
+			if len(replacements) == 1 {
+				return "", fmt.Errorf("nothing was changed: %w", err)
 			}
-			return "", err
+			return "", fmt.Errorf("edit %d of %d failed, so none was made: %w", i+1, len(replacements), err)
 		}
 	}
 	return text, nil
@@ -47,8 +47,7 @@ func (r Replacement) apply(text string, limit int) (string, error) {
 	case len(matches) == 0:
 		return "", hint.With(errors.New("oldText is not in the note"), "%s", nearest(view.text, old))
 	case len(matches) > 1 && !r.All:
-		return "", hint.With(fmt.Errorf("oldText is in the note %d times, at lines %s", len(matches), lineList(view.text, matches)),
-			"include more of the text around the one you mean, or set replaceAll")
+		return "", ambiguous(view.text, matches)
 	case len(text)+len(matches)*(len(fresh)-len(old)) > limit:
 		return "", ErrTooLong
 	}
@@ -140,14 +139,23 @@ func WithLineEnds(text, replaced string) string {
 	return strings.ReplaceAll(text, "\n", "\r\n")
 }
 
-func lineList(text string, offsets []int) string {
-	const most = 20
+// ambiguous shows the first few matches in their lines, which is often enough to
+// try again without reading the note.
+func ambiguous(text string, matches []int) error {
+	const mostNumbers, mostShown, width = 20, 5, 160
 	var numbers []string
-	for _, at := range offsets[:min(len(offsets), most)] {
+	var shown strings.Builder
+	for i, at := range matches[:min(len(matches), mostNumbers)] {
 		numbers = append(numbers, strconv.Itoa(1+strings.Count(text[:at], "\n")))
+		if i < mostShown {
+			start := strings.LastIndexByte(text[:at], '\n') + 1
+			line, _, _ := strings.Cut(text[start:], "\n")
+			fmt.Fprintf(&shown, "\n%s: %s", numbers[i], Around(line, at-start, width))
+		}
 	}
-	if len(offsets) > most {
+	if len(matches) > mostNumbers {
 		numbers = append(numbers, "…")
 	}
-	return strings.Join(numbers, ", ")
+	return hint.With(fmt.Errorf("oldText is in the note %d times, at lines %s", len(matches), strings.Join(numbers, ", ")),
+		"include more of the text around the one you mean, or set replaceAll:%s", &shown)
 }

@@ -6,17 +6,20 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
 )
 
-var validName = regexp.MustCompile(`^([a-z0-9]+(-[a-z0-9]+)*|[a-z0-9]+(_[a-z0-9]+)*|[A-Za-z][A-Za-z0-9]*)$`)
+var validName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([a-z0-9]+(-[a-z0-9]+)*|[a-z0-9]+(_[a-z0-9]+)*|[A-Za-z][A-Za-z0-9]*)$`)
+})
 
 // ValidName reports whether the server takes name for a note or a folder: ASCII
 // in just one of kebab, snake, camel and Pascal case.
-func ValidName(name string) bool { return validName.MatchString(name) }
+func ValidName(name string) bool { return validName().MatchString(name) }
 
 // Fields are all that a push sets. None can be left as it is.
 type Fields struct {
