@@ -56,6 +56,9 @@ func (b *Bridge) lineOf(conversation *rpc.Conversation) *line {
 		stop := context.AfterFunc(conversation.Life, end)
 		context.AfterFunc(n.life, func() {
 			stop()
+			if l := n.current(); l != nil {
+				n.drop(l)
+			}
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			delete(b.lines, conversation)
@@ -111,11 +114,11 @@ func (n *line) acquire(ctx context.Context, r *request, patience time.Duration) 
 	})
 }
 
-// adopt makes l the line's link, unless another handshake was quicker.
+// adopt makes l the line's link, unless another handshake was quicker or the line has ended.
 func (n *line) adopt(l *link, peer rpc.Peer) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.link != nil {
+	if n.link != nil || n.life.Err() != nil {
 		l.close()
 		return
 	}
@@ -138,7 +141,8 @@ func (n *line) drop(l *link) {
 
 var errClosed = rpc.Mark(errors.New("the connection to the server is being closed"), rpc.ErrUnavailable)
 
-// newLink opens a connection, which Bridge.Close waits for.
+// newLink opens a connection, which Bridge.Close waits for. Until it is adopted it
+// outlasts the conversation: closed during its handshake, it could not end its session.
 func (n *line) newLink() (*link, error) {
 	n.Bridge.mu.Lock()
 	defer n.Bridge.mu.Unlock()
@@ -146,7 +150,7 @@ func (n *line) newLink() (*link, error) {
 		return nil, errClosed
 	}
 	l := &link{conn: n.source.Open()}
-	l.life, l.close = context.WithCancel(n.life)
+	l.life, l.close = context.WithCancel(n.Bridge.life)
 	n.open.Add(1)
 	context.AfterFunc(l.life, func() {
 		defer n.open.Done()

@@ -81,6 +81,15 @@ func (n *line) listen(ctx context.Context, r *request) error {
 	if err != nil {
 		return err
 	}
+	// If the handshake was our own, its wake-up would skip the next pause, and a server
+	// that ends each stream at once would get one session after another.
+	select {
+	case <-s.woken:
+		if ctx.Err() != nil || l.life.Err() != nil { // it was meant for the next stream
+			s.wake()
+		}
+	default:
+	}
 	defer l.settle()
 	defer context.AfterFunc(l.life, cancel)()
 	var params rpc.Object
