@@ -90,7 +90,9 @@ func (c *Conversation) serve(ctx context.Context, s *subscription) {
 	c.mu.Lock()
 	honoured := s.Filter
 	c.mu.Unlock()
-	s.acknowledge(honoured)
+	if s.acknowledge(honoured); honoured.Tools {
+		c.shown.doubt() // they may have changed while there was nobody to tell
+	}
 
 	<-ctx.Done()
 
@@ -167,18 +169,4 @@ func (c *Conversation) subscribe(ctx context.Context, req *rpc.Request, peer rpc
 		set(was)
 	}
 	return result, err
-}
-
-func (c *Conversation) notifySubscriptions(method string, params json.RawMessage) {
-	var wanting []*subscription
-	c.mu.Lock()
-	for s := range c.subscriptions {
-		if s.Wants(method, rpc.AsObject(params)) {
-			wanting = append(wanting, s)
-		}
-	}
-	c.mu.Unlock()
-	for _, s := range wanting {
-		s.Notify(method, params)
-	}
 }

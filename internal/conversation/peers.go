@@ -18,13 +18,28 @@ func (c unasked) Notify(method string, params json.RawMessage) {
 		c.shown.doubt()
 		return
 	}
-	if method == rpc.ToolsChanged {
-		c.shown.forget()
+	audience := c.audience(method, rpc.AsObject(params))
+	if method == rpc.ToolsChanged && len(audience) > 0 && !c.shown.announce() {
+		return
 	}
-	if c.isLegacy() {
-		c.peer.Notify(method, params)
+	for _, peer := range audience {
+		peer.Notify(method, params)
 	}
-	c.notifySubscriptions(method, params)
+}
+
+// audience returns who takes a notification: a legacy client, and the subscriptions that ask for it.
+func (c *Conversation) audience(method string, params rpc.Object) (peers []rpc.Peer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.legacy {
+		peers = append(peers, c.peer)
+	}
+	for s := range c.subscriptions {
+		if s.Wants(method, params) {
+			peers = append(peers, s)
+		}
+	}
+	return peers
 }
 
 func (c unasked) Call(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {

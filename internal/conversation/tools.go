@@ -5,8 +5,16 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"sync"
+	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
+)
+
+// The back-off after a list of our own has failed.
+const (
+	shortestPause = 250 * time.Millisecond
+	longestPause  = 30 * time.Second
 )
 
 // shownTools remembers the assistant's last tools/list, so that it can be told when
@@ -62,11 +70,18 @@ func (s *shownTools) doubt() {
 	}
 }
 
-// forget notes that the assistant is being told of a change.
-func (s *shownTools) forget() {
+// announce reports whether to tell the assistant of a change now. While it is asking,
+// the news is only a doubt: some servers announce a change with every list, and an
+// assistant that asks again each time would never stop.
+func (s *shownTools) announce() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.last, s.missed = nil, s.missed || s.listing > 0
+	if s.listing > 0 {
+		s.missed = true
+		return false
+	}
+	s.last = nil
+	return true
 }
 
 // toCompare returns the listing to compare with, or nil if now is not the time.
@@ -82,7 +97,7 @@ func (s *shownTools) toCompare() *listing {
 
 // keepToolsCurrent sends list_changed whenever a doubt proves right.
 func (c *Conversation) keepToolsCurrent() {
-	for {
+	for pause := shortestPause; ; {
 		select {
 		case <-c.state.Life.Done():
 			return
@@ -94,8 +109,13 @@ func (c *Conversation) keepToolsCurrent() {
 		}
 		req := c.request(rpc.ListTools, shown.params)
 		req.Recent = true
-		// After a failure, the next list or handshake that succeeds raises the doubt again.
-		if result, err := c.inBackground(req); err == nil && digest(result) != shown.digest && c.shown.toCompare() == shown {
+		result, err := c.inBackground(req)
+		if err != nil {
+			// The next list or handshake that succeeds raises the doubt again. So may this
+			// very failure, a lost session say, which without a pause would flood the server.
+			_ = retry.Sleep(c.state.Life, pause)
+			pause = min(2*pause, longestPause)
+		} else if pause = shortestPause; digest(result) != shown.digest && c.shown.toCompare() == shown {
 			unasked{c}.Notify(rpc.ToolsChanged, rpc.Empty)
 		}
 	}

@@ -83,3 +83,55 @@ func TestAModernClientsCapabilitiesOnlyGrow(t *testing.T) {
 	want.Equal(t, "capabilities", string(setup.Hello.Get("capabilities")), `{"roots":{},"elicitation":{"form":{},"url":{}}}`)
 	want.Equal(t, "sessions", setup.HelloID, 3)
 }
+
+func TestAFailureThatRaisesADoubtIsRetriedWithBackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t, func(_ context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+			time.Sleep(100 * time.Millisecond)
+			peer.Notify(rpc.ToolsOutdated, nil)
+			return nil, rpc.ErrSessionLost
+		})
+		s.greet(nil)
+		_, _ = s.Handle(t.Context(), rpc.NewCall(rpc.ListTools, nil), s)
+		time.Sleep(time.Minute)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		want.Equal(t, "lists in a minute", len(s.requests), 9)
+	})
+}
+
+func TestAChangeThatIsAnnouncedWithEveryListIsNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t, func(_ context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+			if !req.Recent {
+				peer.Notify(rpc.ToolsChanged, nil)
+			}
+			return []byte(`{"tools":[]}`), nil
+		})
+		s.greet(nil)
+		_, _ = s.Handle(t.Context(), rpc.NewCall(rpc.ListTools, nil), s)
+		synctest.Wait()
+		want.Equal(t, "announcements", len(s.heard), 0)
+	})
+}
+
+func TestALateSubscriberIsToldOfTheChangeThatItMissed(t *testing.T) {
+	for _, news := range []string{rpc.ToolsListed, rpc.ToolsChanged} {
+		synctest.Test(t, func(t *testing.T) {
+			var tools atomic.Int32
+			s := newStage(t, func(context.Context, *rpc.Request, rpc.Peer) (json.RawMessage, error) {
+				return rpc.Object{}.With("tools", rpc.Marshal(tools.Load())).JSON(), nil
+			})
+			params := rpc.Object{}.With("_meta", rpc.Object{}.With(rpc.MetaVersion, rpc.Quote(rpc.Modern)).With(rpc.MetaCapabilities, rpc.Empty).JSON())
+			_, _ = s.Handle(t.Context(), rpc.NewCall(rpc.ListTools, params), s)
+			synctest.Wait()
+			tools.Add(1)
+			s.stream.Notify(news, nil)
+			synctest.Wait()
+			go s.Handle(t.Context(), rpc.NewCall(rpc.Listen, params.With("notifications", []byte(`{"toolsListChanged":true}`))), s)
+			synctest.Wait()
+			want.Equal(t, "notifications", len(s.heard), 2)
+			want.Contains(t, s.heard[len(s.heard)-1], rpc.ToolsChanged)
+		})
+	}
+}

@@ -113,11 +113,9 @@ func (c *catalog) fetchOnce(ctx context.Context, req *rpc.Request, peer rpc.Peer
 	defer c.mu.Unlock()
 	switch {
 	case number > c.outdated:
-		isNew := list != c.last
 		c.outdated = number
-		if c.keep(list); isNew {
-			peer.Notify(rpc.ToolsListed, nil)
-		}
+		c.keep(list)
+		peer.Notify(rpc.ToolsListed, nil)
 	case c.last != nil && c.last.Valid(): // a later fetch has overtaken this one
 		list = c.last
 	}

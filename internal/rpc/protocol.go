@@ -35,8 +35,8 @@ const (
 	// ToolsOutdated is a notification that the tools may have changed, although the
 	// source has not said so: it was out of touch, say.
 	ToolsOutdated = "kontexted-mcp/tools_outdated"
-	// ToolsListed is a notification that calls are now judged by another list of tools,
-	// which may not be the one that the assistant has.
+	// ToolsListed is a notification that calls are now judged by a fresh list of tools,
+	// or by another login's, which may not be the one that the assistant has.
 	ToolsListed = "kontexted-mcp/tools_listed"
 )
 
