@@ -60,6 +60,14 @@ func (o Options) Forget(alias string, p *profiles.Profile) (err error) {
 	return err
 }
 
+// DropUnusedCopy removes the copy of the notes of a profile that is to keep none.
+func (o Options) DropUnusedCopy(p *profiles.Profile) error {
+	if !p.NoNoteTools {
+		return nil
+	}
+	return os.RemoveAll(o.filesOf(p.Alias).notes)
+}
+
 // Rename moves what was kept for a profile to its new alias, which no other profile has.
 func (o Options) Rename(before, after string) error {
 	failure := o.Forget(after, nil)

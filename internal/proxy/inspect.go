@@ -37,15 +37,6 @@ func (p *Proxy) Login() (*Login, error) {
 	return b.login, nil
 }
 
-// Backend is the former name of Login.
-func (p *Proxy) Backend() (*Login, error) { return p.Login() }
-
-// ProveWorkspace is the former way to Source.Prove.
-func (p *Proxy) ProveWorkspace(ctx context.Context, _ []guard.Verdict) (bool, error) {
-	found, err := p.logins.last().login.Source.Prove(ctx)
-	return found != "", err
-}
-
 // Opened reports whether the profile could be used at some time.
 func (p *Proxy) Opened() bool { return p.logins.last().login != nil }
 

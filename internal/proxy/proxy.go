@@ -57,9 +57,6 @@ type Proxy struct {
 	warned       atomic.Pointer[Login] // the last one whose need of a sign-in was logged
 }
 
-// Chain is the former name of Proxy.
-type Chain = Proxy
-
 func newProxy(o Options) *Proxy {
 	// What runs in the background must never open a browser.
 	life, end := context.WithCancel(oauth.Quietly(context.Background()))

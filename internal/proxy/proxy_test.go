@@ -21,9 +21,10 @@ var (
 	welcome = clitest.Args{"notePublicId": "alphawelcome"}
 )
 
+// loggedIn returns a server that gets no note tools, and a user of it.
 func loggedIn(t *testing.T) (*kontextedtest.Server, *clitest.User) {
 	t.Helper()
-	server, u := kontextedtest.New(t, kontextedtest.Options{Sessions: true}), clitest.NewUser(t)
+	server, u := kontextedtest.New(t, kontextedtest.Options{Sessions: true, NoSync: true}), clitest.NewUser(t)
 	u.Login(server)
 	server.Forget()
 	return server, u
