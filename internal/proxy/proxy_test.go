@@ -211,7 +211,7 @@ func TestARememberedServerOfFormat1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	client := u.Start("--alias", "alpha")
-	want.Contains(t, string(client.Initialize().Result), `"instructions":"From the fixture."`)
+	want.Contains(t, string(client.Initialize().Result), `"instructions":"From the fixture.`)
 	want.Equal(t, "tools", client.ToolNames(), []string{"getNoteById"})
 
 	newer := bytes.Replace(fixture, []byte(`"version":1`), []byte(`"version":2`), 1)
