@@ -23,6 +23,9 @@ func (v Verdict) Definition() json.RawMessage {
 		output, _ = mendSchema(output)
 		definition = definition.With("outputSchema", output.JSON())
 	}
+	if output := definition.Get("outputSchema"); output != nil && !compiles(output) {
+		definition = definition.Without("outputSchema") // the tool works as well without one
+	}
 	if execution := definition.Object("execution"); execution != nil && !slices.Contains([]string{"required", "optional", "forbidden"}, execution.Text("taskSupport")) {
 		definition = definition.With("execution", execution.Without("taskSupport").JSON())
 	}
@@ -46,9 +49,17 @@ func withoutMistyped(o rpc.Object, types map[string]string) rpc.Object {
 	return slices.DeleteFunc(slices.Clone(o), func(m rpc.Member) bool { return types[m.Key] != "" && typeOf(m.Value) != types[m.Key] })
 }
 
+func isNoString(raw json.RawMessage) bool { return typeOf(raw) != "string" }
+
 func mendIcons(icons []json.RawMessage) (mended []json.RawMessage) {
 	for _, raw := range icons {
-		icon := withoutMistyped(rpc.AsObject(raw), map[string]string{"src": "string", "mimeType": "string", "sizes": "array", "theme": "string"})
+		icon := withoutMistyped(rpc.AsObject(raw), map[string]string{"src": "string", "mimeType": "string", "sizes": "array"})
+		if theme := icon.Text("theme"); theme != "light" && theme != "dark" {
+			icon = icon.Without("theme")
+		}
+		if slices.ContainsFunc(icon.List("sizes"), isNoString) {
+			icon = icon.Without("sizes")
+		}
 		if icon.Has("src") {
 			mended = append(mended, icon.JSON())
 		}
@@ -60,7 +71,7 @@ func mendIcons(icons []json.RawMessage) (mended []json.RawMessage) {
 // whether it can describe an object at all.
 func mendSchema(schema rpc.Object) (mended rpc.Object, isObject bool) {
 	isObjectType := func(raw json.RawMessage) bool { name, _ := rpc.Unquote(raw); return name == "object" }
-	if schema.Has("type") && !slices.ContainsFunc(append(schema.List("type"), schema.Get("type")), isObjectType) {
+	if schema.Has("type") && !slices.ContainsFunc(oneOrMany(schema, "type"), isObjectType) {
 		return schema, false
 	}
 	schema = withoutMistyped(schema, map[string]string{"properties": "object", "required": "array", "$schema": "string"}).With("type", rpc.Quote("object"))
@@ -75,7 +86,7 @@ func mendSchema(schema rpc.Object) (mended rpc.Object, isObject bool) {
 		schema = schema.With("properties", properties.JSON())
 	}
 	if required := schema.List("required"); required != nil {
-		schema = schema.With("required", rpc.Array(slices.DeleteFunc(required, func(name json.RawMessage) bool { return typeOf(name) != "string" })))
+		schema = schema.With("required", rpc.Array(slices.DeleteFunc(required, isNoString)))
 	}
 	return schema, true
 }

@@ -25,6 +25,7 @@ var definitions = map[string]string{
 	`"outputSchema":{"type":"object","required":null}`:                                                  `"outputSchema":{"type":"object"},` + anyObject,
 	`"annotations":{"title":null,"readOnlyHint":"true","own":1}`:                                        `"annotations":{"own":1},` + anyObject,
 	`"execution":{"taskSupport":null},"icons":[{"src":"a","sizes":"any"},{}]`:                           `"execution":{},"icons":[{"src":"a"}],` + anyObject,
+	`"icons":[{"src":"a","sizes":[48],"theme":"blue"},{"src":"b","theme":"dark"}]`:                      `"icons":[{"src":"a"},{"src":"b","theme":"dark"}],` + anyObject,
 	`"own":9007199254740993,"inputSchema":{"properties":{"b":{},"a":{}},"type":"object","required":[]}`: `"own":9007199254740993,"inputSchema":{"properties":{"b":{},"a":{}},"type":"object","required":[]}`,
 }
 
@@ -42,6 +43,28 @@ func TestADefinitionIsMendedOrWithheld(t *testing.T) {
 			want.Equal(t, given, string(v.Definition()), named(shown))
 		}
 	}
+}
+
+// The verdicts are those of the TypeScript SDK 1.32.
+func TestAnOutputSchemaThatDoesNotCompileIsLeftOut(t *testing.T) {
+	for property, kept := range map[string]bool{
+		`{"type":["string","null"],"description":null,"default":null,"minLength":1}`: true,
+		`{"anyOf":[true,{"$ref":"#"},{"$ref":"#/$defs/b"}]}`:                         true,
+		`{"properties":{"id":{},"enum":{},"type":{}},"const":{"required":null}}`:     true,
+		`{"$id":"Node","items":[{"$ref":"Node"}],"additionalProperties":false}`:      true,
+
+		`{"required":null}`: false, `{"properties":null}`: false, `{"properties":{"b":null}}`: false, `{"items":null}`: false,
+		`{"enum":[]}`: false, `{"type":"int"}`: false, `{"type":null}`: false, `{"anyOf":[{"format":null}]}`: false,
+		`{"$ref":"#/$defs/gone"}`: false, `{"$ref":"other.json"}`: false,
+		`{"exclusiveMinimum":true}`: false, `{"nullable":true}`: false, `{"id":"x"}`: false,
+	} {
+		v := (&Rules{Write: true}).Judge(newTool([]byte(named(`"outputSchema":{"type":"object","$defs":{"b":{}},"properties":{"a":` + property + `}}`))))
+		want.Equal(t, property+" is kept", rpc.AsObject(v.Definition()).Has("outputSchema"), kept)
+	}
+}
+
+func TestAListsOwnMetaIsMended(t *testing.T) {
+	want.Equal(t, "the list", string(newToolList([]byte(`{"_meta":null,"tools":null}`), &Rules{}).result(false)), `{"tools":[]}`)
 }
 
 func TestEveryReadSaysSo(t *testing.T) {

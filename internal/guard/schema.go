@@ -74,7 +74,7 @@ func resolve(root, schema rpc.Object) rpc.Object {
 
 func (t *Tool) types(schema rpc.Object, depth int) []string {
 	var types []string
-	for _, raw := range append(schema.List("type"), schema.Get("type")) {
+	for _, raw := range oneOrMany(schema, "type") {
 		if name, ok := rpc.Unquote(raw); ok {
 			types = append(types, name)
 		}

@@ -70,7 +70,7 @@ func (l *toolList) result(modern bool) json.RawMessage {
 			tools = append(tools, forLegacy(v.Definition()))
 		}
 	}
-	result := rpc.AsObject(l.raw).With("tools", rpc.Array(tools))
+	result := withoutMistyped(rpc.AsObject(l.raw), map[string]string{"_meta": "object"}).With("tools", rpc.Array(tools))
 	if modern {
 		return rpc.Uncacheable(result).JSON()
 	}
