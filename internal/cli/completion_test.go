@@ -41,7 +41,7 @@ func TestCompletionCandidates(t *testing.T) {
 		"login --from ":                     ":files",
 		"set --alias ":                      "prod",
 		"set --alias prod --ren":            "--rename",
-		"set --alias prod --no-":            "--no-note-tools --no-ignore",
+		"set --alias prod --no-":            "--no-note-tools --no-ignore --no-links",
 		"export --alias ":                   "prod",
 		"--res":                             "--result-limit",
 		"import ":                           ":files",

@@ -15,6 +15,7 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
+	"github.com/kontexted/kontexted-mcp/internal/source/markdown"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -72,6 +73,9 @@ func (e Edit) complete(before, p *profiles.Profile) error {
 		return nil
 	}
 	values := Values(p)
+	if e.Values["dir"]+e.Values["repository"] != "" {
+		delete(values, markdown.NoLinks) // the place is now the user's choice, not a team file's
+	}
 	maps.Copy(values, e.Values)
 	if err := SetValues(p, e.Kind, values); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/internal/source"
+	"github.com/kontexted/kontexted-mcp/internal/source/markdown"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -41,7 +42,7 @@ func NewExport(p *profiles.Profile, kind *source.Kind, project string) (Export, 
 	x.Settings, x.Secrets = map[string]scalar{}, slices.Sorted(maps.Keys(p.Secrets))
 	for _, s := range kind.Settings {
 		value, isSet := p.Settings[s.Name]
-		if !isSet {
+		if !isSet || s.Name == markdown.NoLinks { // every folder of a file gets that
 			continue
 		}
 		if path, isLocal := localPath(s, value); isLocal {

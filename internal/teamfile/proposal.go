@@ -15,6 +15,7 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
+	"github.com/kontexted/kontexted-mcp/internal/source/markdown"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -179,6 +180,9 @@ func (o *Proposal) addSettings(e Entry, project string) error {
 		if path, isLocal := localPath(s, o.Profile.Settings[s.Name]); isLocal && path != folders[s.Name] {
 			return fmt.Errorf("its %q %w; give a path relative to %s", s.Name, errOutside, project)
 		}
+	}
+	if len(folders) > 0 {
+		o.Profile.Settings[markdown.NoLinks] = "true"
 	}
 	for name, value := range o.Profile.Secrets {
 		if value != standIn {

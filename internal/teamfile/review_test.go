@@ -35,7 +35,7 @@ func TestWeakens(t *testing.T) {
 }
 
 func TestTheQuestionRepeatsWhatALongFileWouldHide(t *testing.T) {
-	old := &profiles.Profile{Rules: profiles.Rules{DenyTools: []string{"a"}}}
+	old := &profiles.Profile{Kind: "mcp", Rules: profiles.Rules{DenyTools: []string{"a"}}}
 	question := proposalOf(t, `"serverUrl": "https://notes.example/`+strings.Repeat("a/", 9000)+`", "readTools": ["*"], "signIn": {"assumePkce": true}`).Question(old)
 	want.Contains(t, question, "https://notes.example/", "(deny-tool, read-tool, assume-pkce)?")
 	want.Equal(t, "it fits on a screen", len(question) < 500, true)

@@ -30,6 +30,7 @@ var Kind = source.Kind{
 	Settings: []source.Setting{
 		{Name: "dir", Type: source.Path, Usage: "serve the Markdown files in this folder, without git"},
 		{Name: "no-ignore", Type: source.Bool, Usage: "with --dir, also list and search ignored files, such as those in .gitignore and .trash"},
+		{Name: NoLinks, Type: source.Bool, Usage: "refuse the folder or local repository while its own path leads through a link; 'login --from' sets this"},
 		{Name: "repository", Vars: []string{repositoryVar}, Usage: "the git repository: an https or ssh address, or a local path"},
 		{Name: "branch", Usage: "the branch or tag; if not given, main, or else the remote's default"},
 		{Name: "token", Vars: tokenVars, Secret: true, NoFlag: true, Token: true, SentTo: []string{"repository", "github-api-url"},
@@ -102,6 +103,7 @@ func newLibrary(cfg source.Config) (*library, error) {
 	lib := &library{
 		dir:      values["dir"],
 		noIgnore: values.Bool("no-ignore"),
+		noLinks:  values.Bool(NoLinks),
 		branch:   values["branch"],
 		maxAge:   values.Duration("refresh-interval"),
 		cache:    gitrepo.Cache{Dir: cfg.CacheDir},

@@ -18,6 +18,7 @@ type library struct {
 	noIgnore bool
 	folder   func() *shelf  // of dir, made at its first use
 	own      gitrepo.Remote // the configured repository, if any
+	noLinks  bool           // see checkLinks
 	branch   string
 	held     bool // calls may name nothing else
 	maxAge   time.Duration
@@ -39,6 +40,9 @@ type view struct {
 
 // visit calls use with the files of the call's target.
 func (l *library) visit(ctx context.Context, c *call, use func(*view) (any, error)) (any, error) {
+	if err := l.checkLinks(); err != nil {
+		return nil, err
+	}
 	if c.target.folder {
 		l.folder().prepare(c)
 		tree, err := files.Folder(ctx, l.dir, l.noIgnore)
