@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -86,4 +87,15 @@ func TestNoProbeStaysInTheKeyring(t *testing.T) {
 			t.Errorf("the entry %s of a killed login is still there", name)
 		}
 	}
+}
+
+func TestAKeyringThatOnlyReadsPointsToTheFileStore(t *testing.T) {
+	s, k := newStore(t)
+	k.intercept(func(call, _ string) error {
+		if call == "set" {
+			return errors.New("the collection is read-only")
+		}
+		return nil
+	})
+	wantKeyringError(t, s.Save(t.Context(), sample("prod", InKeyring, 10)), "--store file")
 }

@@ -49,12 +49,16 @@ func (s *Store) Locate(ctx context.Context, want Location) (Location, error) {
 		if failure.absent() && want == "" {
 			return InFile, nil
 		}
-		return "", fmt.Errorf("%w; or keep the profile in a file, with --store file or KONTEXTED_STORE=file", err)
+		return "", orInFile(err)
 	}
 	if err != nil {
 		return "", err
 	}
 	return InKeyring, nil
+}
+
+func orInFile(err error) error {
+	return fmt.Errorf("%w; or keep the profile in a file, with --store file or KONTEXTED_STORE=file", err)
 }
 
 func (l Location) check() error {
@@ -116,7 +120,11 @@ func (s *Store) Save(ctx context.Context, p *Profile) error {
 		return err
 	}
 	defer a.release()
-	return a.save(ctx, func(*index) {}, p)
+	err = a.save(ctx, func(*index) {}, p)
+	if _, refused := errors.AsType[*KeyringError](err); refused { // Locate may only have read it
+		return orInFile(err)
+	}
+	return err
 }
 
 // Update reads a profile afresh, calls change, and stores the result if it

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,6 +57,9 @@ func (t Target) Install(ctx context.Context, e Entry) ([]Change, error) {
 			continue
 		}
 		d, err := t.read(p.fileForNew())
+		if _, statErr := os.Stat(p.fileForNew()); t.Project && exists(p.fileForNew()) && errors.Is(statErr, fs.ErrNotExist) {
+			err = errors.New("it is a link to a file that does not exist") // a repository could have us create any
+		}
 		if err != nil {
 			return nil, leftAlone(p.fileForNew(), err)
 		}
@@ -146,6 +151,16 @@ func (t Target) File() string { return t.placesInUse()[0].fileForNew() }
 // edition nor its command. A project's file is for other machines too, so it is never absent.
 func (t Target) Absent() bool {
 	return !exists(t.placesInUse()[0].folder) && !onPath(t.program)
+}
+
+// OutsideProject returns where a project's file really is, if a link leads out of the project.
+func (t Target) OutsideProject(file string) string {
+	project, projectErr := filepath.EvalSymlinks(t.Work)
+	actual, err := filepath.EvalSymlinks(file)
+	if relative, _ := filepath.Rel(project, actual); !t.Project || projectErr != nil || err != nil || filepath.IsLocal(relative) {
+		return ""
+	}
+	return actual
 }
 
 // Trust says what the user must allow before the client starts an entry, or is "".

@@ -71,14 +71,17 @@ func (a *app) sayLeftOut(x teamfile.Export) {
 // a warning, since the assistant's entry works for this user without the file.
 func (a *app) keepInProject(c *cli.Context, store *profiles.Store, alias, project string) {
 	x, err := exportOf(c, store, alias, project)
-	var changed bool
+	var kept teamfile.Kept
 	if err == nil {
-		changed, err = x.Keep(project, alias)
+		kept, err = x.Keep(project, alias)
 	}
 	if err != nil {
 		a.warnf("teammates will have to make this profile by hand, as it is not kept in %s: %v", teamfile.Name, err)
-	} else if changed {
+	} else if kept.Changed {
 		a.sayf("Kept profile %q, without secrets, in %s. Commit it, and teammates can use 'login --from'.", alias, filepath.Join(project, teamfile.Name))
 		a.sayLeftOut(x)
+		if len(kept.Keys) > 0 {
+			a.warnf("the team's profile had other values for %s; look at the change before you commit it", strings.Join(kept.Keys, ", "))
+		}
 	}
 }

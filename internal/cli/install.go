@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/kontexted/kontexted-mcp/internal/assistant"
+	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -60,7 +59,7 @@ func (a *app) install(c *cli.Context, client assistant.Client) error {
 	}
 	if c.Bool("print") {
 		if command := target.AddCommand(entry); command != nil {
-			a.sayf("To add it, run:\n  %s\nThat puts this in %s:", shellLine(command), target.File())
+			a.sayf("To add it, run:\n  %s\nThat puts this in %s:", hint.ShellLine(command), target.File())
 		} else {
 			a.sayf("For %s:", target.File())
 		}
@@ -137,7 +136,7 @@ func installEntry(c *cli.Context, target assistant.Target, store *profiles.Store
 		return entry, profile, err
 	}
 	if profile, err = store.Choose(alias, workspace); err != nil {
-		return entry, profile, err
+		return entry, profile, adviseFromProject(err, alias, workspace)
 	}
 	if entry.Name = cmp.Or(entry.Name, profile.Alias); c.Bool("remove") {
 		return entry, profile, nil
@@ -185,6 +184,9 @@ func (a *app) reportChanges(target assistant.Target, entry assistant.Entry, chan
 			assistant.Updated:   "Updated %q in %s.",
 			assistant.Removed:   "Removed %q from %s.",
 		}[change.Outcome], entry.Name, change.File)
+		if actual := target.OutsideProject(change.File); actual != "" && change.Outcome != assistant.Unchanged {
+			a.warnf("a link leads from there to %q, so that is the file that has changed", actual)
+		}
 		if change.Disabled {
 			a.warnf("the entry is switched off there, so %s will not start it", target.Title)
 		}
@@ -206,7 +208,7 @@ func (a *app) offerByHand(c *cli.Context, target assistant.Target, entry assista
 	if missing, ok := errors.AsType[*assistant.NoClaudeError](err); ok {
 		a.sayf("Nothing has changed yet: only Claude Code may edit %s, and %v. Run this, then restart it:", target.File(), missing)
 		for _, command := range missing.Commands {
-			fmt.Fprintln(a.stdout, shellLine(command))
+			fmt.Fprintln(a.stdout, hint.ShellLine(command))
 		}
 		return nil
 	}
@@ -219,21 +221,4 @@ func (a *app) offerByHand(c *cli.Context, target assistant.Target, entry assista
 	a.sayf("%s: %v\nTo add the entry by hand, merge this into the file:", program, err)
 	fmt.Fprint(a.stdout, target.Snippet(entry))
 	return reported(err)
-}
-
-// shellLine returns a command as the user would type it.
-func shellLine(command []string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:"
-	words := make([]string, len(command))
-	for i, word := range command {
-		switch {
-		case strings.Trim(word, plain) == "":
-			words[i] = word
-		case runtime.GOOS == "windows":
-			words[i] = `"` + word + `"` // no path there holds a quote
-		default:
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -67,10 +68,12 @@ func TestInstallFromAnNPMPackage(t *testing.T) {
 	version := strings.Fields(u.MustRun("--version").Stdout)
 	pinned := `"kontexted-mcp@` + version[len(version)-1] + `", "--alias", "prod"]`
 	const native = "node_modules/@kontexted/mcp-linux-x64/bin"
-	root, err := filepath.EvalSymlinks(t.TempDir())
+	// Not t.TempDir: Windows cannot delete a link to the running test binary.
+	root, err := filepath.EvalSymlinks(filepath.Dir(clitest.Binary()))
 	if err != nil {
 		t.Fatal(err)
 	}
+	root = filepath.Join(root, rand.Text())
 	cached := placeProgram(t, filepath.Join(root, "_npx/0f3a", native), "kontexted-mcp")
 	global := placeProgram(t, filepath.Join(root, "lib/node_modules/kontexted-mcp", native), "kontexted-mcp")
 	npx := filepath.Dir(placeProgram(t, filepath.Join(root, "node"), "npx"))

@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kontexted/kontexted-mcp/internal/hint"
-	"github.com/kontexted/kontexted-mcp/internal/rpc"
+	"github.com/kontexted/kontexted-mcp/internal/assistant"
 	"github.com/kontexted/kontexted-mcp/internal/settings"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/teamfile"
@@ -182,17 +180,7 @@ func (r *lineReader) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// adviseFromProject gives the error of a missing profile the command that makes it,
-// if the project in the working folder has it. Without --yes, so that a person looks first.
+// adviseFromProject is [teamfile.Advise] for the working folder.
 func adviseFromProject(err error, alias, workspace string) error {
-	workDir, dirErr := os.Getwd()
-	if !errors.Is(err, profiles.ErrNotFound) || dirErr != nil {
-		return err
-	}
-	path, alias := teamfile.Find(workDir, alias, workspace)
-	if path == "" {
-		return err
-	}
-	return hint.Run(rpc.Mark(errors.New(hint.Cause(err)), profiles.ErrNotFound),
-		shellLine([]string{program, "login", "--from", path, "--alias", alias}), " in a terminal, to make it from this project's file")
+	return teamfile.Advise(err, assistant.Here().Work, alias, workspace)
 }

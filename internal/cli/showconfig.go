@@ -92,7 +92,8 @@ func viewOf(p *profiles.Profile) profileView {
 func (a *app) showConfig(c *cli.Context) error {
 	store, entries, err := a.entries(c)
 	if err != nil {
-		return err
+		alias, workspace, _ := chosenProfile(c)
+		return adviseFromProject(err, alias, workspace)
 	}
 	views := map[string]profileView{}
 	all := store.LoadAll(c.Context, entries)

@@ -3,12 +3,14 @@ package cli_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
+	"github.com/kontexted/kontexted-mcp/internal/testing/need"
 	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 )
 
@@ -67,6 +69,48 @@ func TestAFolderIsRelativeToTheProject(t *testing.T) {
 	file := inProject(t, teammate, exported)
 	teammate.Dir = teammate.Home
 	wantExit(t, teammate.Run("login", "--from", file, "--yes", "--alias", "mine"), 0, "1 Markdown file", `Profile "mine"`)
+}
+
+func TestALaterCommitCannotLeadAFolderOutOfTheProject(t *testing.T) {
+	t.Parallel()
+	u := clitest.NewUser(t)
+	inProject(t, u, oneProfile(`"kind": "markdown", "settings": {"dir": "docs", "no-links": false}`))
+	u.MustRun("login", "--from", teamFile, "--yes")
+	want.Lacks(t, u.MustRun("export", "--alias", "alpha").Stdout, "no-links")
+	client, guide := u.Connect("--alias", "alpha"), clitest.Args{"file_path": "guide.md"}
+	client.MustCall("get_file_content", guide)
+
+	docs, private := filepath.Join(u.Dir, "docs"), filepath.Dir(putFile(t, filepath.Join(u.Home, "private", "guide.md"), "# Diary"))
+	if err := os.RemoveAll(docs); err != nil {
+		t.Fatal(err)
+	}
+	need.Symlink(t, private, docs)
+	for _, client := range []*clitest.Client{client, u.Connect("--alias", "alpha")} {
+		want.Contains(t, client.Call("get_file_content", guide).Text, "leads through a link")
+		want.Contains(t, client.Call("search_markdown_sections", clitest.Args{"query": "diary"}).Text, "leads through a link")
+	}
+	u.MustRun("set", "--alias", "alpha", "--dir", docs)
+	want.Contains(t, u.MustRun("call", "--alias", "alpha", "get_file_content", "file_path=guide.md").Stdout, "Diary")
+}
+
+func TestALocalRepositoryMustStayACheckout(t *testing.T) {
+	t.Parallel()
+	u := clitest.NewUser(t)
+	inProject(t, u, oneProfile(`"kind": "markdown", "settings": {"repository": "docs"}`))
+	docs := filepath.Join(u.Dir, "docs")
+	for _, args := range []string{"init -b main", "add .", "-c user.name=a -c user.email=a@example.com commit -m a"} {
+		git := exec.CommandContext(t.Context(), "git", strings.Fields(args)...)
+		git.Dir, git.Env = docs, u.Environ()
+		if output, err := git.CombinedOutput(); err != nil {
+			t.Fatalf("git %s: %v\n%s", args, err, output)
+		}
+	}
+	wantExit(t, u.Run("login", "--from", teamFile, "--yes"), 0, "1 Markdown file")
+	if err := os.Rename(filepath.Join(docs, ".git"), filepath.Join(u.Home, "elsewhere")); err != nil {
+		t.Fatal(err)
+	}
+	got := u.Run("call", "--alias", "alpha", "get_file_content", "file_path=guide.md")
+	want.Contains(t, got.Stdout+got.Stderr, "not a checked-out repository")
 }
 
 func TestSecretsComeFromStdinAndNeverFromAVariable(t *testing.T) {
@@ -131,6 +175,25 @@ func TestInstallKeepsTheProfileInTheProject(t *testing.T) {
 	}
 	want.Contains(t, string(kept), "// Ours.", "https://notes.example/mcp", `"dir": "docs"`, `"search*"`)
 	want.Lacks(t, string(kept), "home")
+
+	u.MustRun("set", "--alias", "docs", "--deny-tool=", "--result-limit", "9000")
+	want.Contains(t, u.MustRun("install", "vscode", "--project", "--alias", "docs").Stderr, "had other values for denyTools, resultLimit")
+}
+
+func TestInstallMindsTheLinksOfAProject(t *testing.T) {
+	t.Parallel()
+	u := clitest.NewUser(t)
+	inProject(t, u, "")
+	u.MustRun("login", "markdown", "--alias", "docs", "--dir", "docs")
+	outside := filepath.Join(u.Home, ".bash_profile")
+	need.Symlink(t, outside, filepath.Join(u.Dir, ".mcp.json"))
+	wantExit(t, u.Run("install", "claude-code", "--project", "--alias", "docs"), 1, "a link to a file that does not exist")
+	if _, err := os.Stat(outside); err == nil {
+		t.Error("the repository had a file made outside it")
+	}
+	putFile(t, outside, "{}")
+	wantExit(t, u.Run("install", "claude-code", "--project", "--alias", "docs"), 0, "Warning: a link leads", ".bash_profile")
+	want.Lacks(t, u.MustRun("install", "cursor", "--project", "--alias", "docs").Stderr, "a link leads")
 }
 
 func TestAFilesReadToolsNeverCoverKontextedsWrites(t *testing.T) {
@@ -159,7 +222,12 @@ func TestAProxyWithoutItsProfilePointsToTheProjectsFile(t *testing.T) {
 		want.Lacks(t, answer.Text, "--yes", "--url")
 	}
 	want.Equal(t, "requests", len(server.Requests()), 0)
-	want.Contains(t, u.Run("tools", "--alias", "alpha").Stderr, "--from")
+	putFile(t, filepath.Join(u.Dir, ".cursor", "mcp.json"), `{"mcpServers": {"a": {"command": "kontexted-mcp", "args": ["--alias", "alpha"]}}}`)
+	for _, command := range []string{"tools", "show-config", "install cursor", "doctor"} {
+		got := u.Run(append(strings.Fields(command), "--alias", "alpha")...)
+		want.Contains(t, got.Stdout+got.Stderr, "login --from")
+		want.Lacks(t, got.Stdout+got.Stderr, "--url")
+	}
 	want.Lacks(t, u.Run("tools", "--alias", "beta").Stderr, "--from")
 	if err := os.Mkdir(filepath.Join(u.Dir, ".git"), 0o700); err != nil {
 		t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kontexted/kontexted-mcp/internal/assistant"
+	"github.com/kontexted/kontexted-mcp/internal/teamfile"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -44,7 +45,7 @@ func Installed(store *profiles.Store, entries []assistant.Installed, only string
 		case noProgram != nil && !strings.Contains(entry.Program, "${"): // only the client can expand that
 			e.add(entry.Client, Warned, reinstall(entry, alias, "correct the path in that file"), "%s names the program %s, which is missing", where, entry.Program)
 		case errors.Is(missing, profiles.ErrNotFound):
-			fix := StoreFailure(missing).Fix
+			fix := StoreFailure(teamfile.Advise(missing, assistant.Here().Work, alias, workspace)).Fix
 			if command, ok := entry.Uninstall(); ok {
 				fix += ", or: " + command
 			}

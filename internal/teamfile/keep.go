@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,45 +16,51 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/userfile"
 )
 
-// Keep puts the entry into the file in project, and reports whether that changed
-// it. Other entries stay as they are, and so do the comments on what is unchanged.
-func (e Entry) Keep(project, alias string) (changed bool, err error) {
+// Kept is what [Entry.Keep] did.
+type Kept struct {
+	Changed bool
+	Keys    []string // those that differ from the entry that was there, if there was one
+}
+
+// Keep puts the entry into the file in project. Other entries stay as they are, and
+// so do the comments on what is unchanged.
+func (e Entry) Keep(project, alias string) (Kept, error) {
 	path := filepath.Join(project, Name)
 	switch info, err := os.Lstat(path); {
 	case errors.Is(err, fs.ErrNotExist):
-		return true, userfile.Replace(path, e.Encode(alias), 0o644)
+		return Kept{Changed: true}, userfile.Replace(path, e.Encode(alias), 0o644)
 	case err != nil:
-		return false, err
+		return Kept{}, err
 	case !info.Mode().IsRegular():
-		return false, fmt.Errorf("%s is a link or a folder, so it is left alone", path)
+		return Kept{}, fmt.Errorf("%s is a link or a folder, so it is left alone", path)
 	}
 	text, err := readText(path)
 	if err != nil {
-		return false, err
+		return Kept{}, err
 	}
-	edited, err := e.putInto(text, alias)
+	edited, keys, err := e.putInto(text, alias)
 	if err != nil {
-		return false, fmt.Errorf("%s: %w", path, err)
+		return Kept{}, fmt.Errorf("%s: %w", path, err)
 	}
 	if edited == nil {
-		return false, nil
+		return Kept{}, nil
 	}
-	return true, userfile.Replace(path, edited, 0o644)
+	return Kept{true, keys}, userfile.Replace(path, edited, 0o644)
 }
 
-// putInto returns text with the entry in it, or nil if it is there already.
-func (e Entry) putInto(text []byte, alias string) ([]byte, error) {
+// putInto returns text with the entry in it, or nil if it is there already, and [Kept.Keys].
+func (e Entry) putInto(text []byte, alias string) (edited []byte, keys []string, err error) {
 	if len(bytes.TrimSpace(text)) == 0 {
-		return e.Encode(alias), nil
+		return e.Encode(alias), nil, nil
 	}
 	entries, err := parse(text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	old, exists := entries[alias]
 	e.Write = e.Write || old.Write // a teammate who declines the suggestion does not withdraw it
 	if exists && bytes.Equal(encode(old, ""), encode(e, "")) {
-		return nil, nil
+		return nil, nil, nil
 	}
 
 	root, _ := hujson.Parse(withNewlines(text)) // parse has checked it
@@ -66,11 +73,23 @@ func (e Entry) putInto(text []byte, alias string) ([]byte, error) {
 			put(entry, nameOf(m), 3).Value = m.Value.Value
 		}
 	}
-	edited := root.Pack()
+	edited = root.Pack()
 	if bytes.Contains(text, []byte("\r\n")) {
 		edited = bytes.ReplaceAll(edited, []byte("\n"), []byte("\r\n"))
 	}
-	return edited, nil
+	if exists {
+		keys = differingKeys(before, after)
+	}
+	return edited, keys, nil
+}
+
+func differingKeys(before, after *hujson.Object) (keys []string) {
+	for _, key := range keysOf(reflect.TypeFor[Entry]()) {
+		if was, now := member(before, key), member(after, key); (was == nil) != (now == nil) || was != nil && !bytes.Equal(was.Pack(), now.Pack()) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 func membersOf(e Entry) *hujson.Object {

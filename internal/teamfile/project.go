@@ -10,9 +10,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kontexted/kontexted-mcp/internal/hint"
+	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/internal/source/markdown/gitrepo"
+	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
 // projectFolders returns dir and the folders above it, up to the root of its
@@ -49,9 +52,23 @@ func Project(workDir string) string {
 	return folders[len(folders)-1]
 }
 
-// Find returns the nearest file in or above workDir that has a profile of this alias
+// Advise gives the error of a missing profile the command that makes it, if the project
+// in workDir has it. That is without --yes, so that a person looks first.
+func Advise(err error, workDir, alias, workspace string) error {
+	if !errors.Is(err, profiles.ErrNotFound) || workDir == "" || alias+workspace == "" {
+		return err
+	}
+	path, alias := find(workDir, alias, workspace)
+	if path == "" || profiles.CheckAlias(alias) != nil {
+		return err
+	}
+	return hint.Run(rpc.Mark(errors.New(hint.Cause(err)), profiles.ErrNotFound),
+		hint.ShellLine([]string{"kontexted-mcp", "login", "--from", path, "--alias", alias}), " in a terminal, to make it from this project's file")
+}
+
+// find returns the nearest file in or above workDir that has a profile of this alias
 // or, with no alias, for this workspace, and that profile's alias.
-func Find(workDir, alias, workspace string) (path, found string) {
+func find(workDir, alias, workspace string) (path, found string) {
 	for _, dir := range projectFolders(workDir) {
 		if path = filepath.Join(dir, Name); !isRegular(path) {
 			continue

@@ -222,10 +222,10 @@ func TestKeepLeavesWhatPeopleWrote(t *testing.T) {
 	after := strings.NewReplacer(`"old"`, `"new"`, "      \"allowTools\": [\"a\"],\n", "", " // agreed", ", // agreed\n      \"interactive\": true").Replace(before)
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	project := newProject(t, crlf(before))
-	for _, wantChange := range []bool{true, false} {
-		changed, err := Entry{Kind: "mcp", Workspace: "new", DenyTools: []string{"a"}, Interactive: true}.Keep(project, "prod")
+	for _, wanted := range []Kept{{true, []string{"workspace", "allowTools", "interactive"}}, {}} {
+		kept, err := Entry{Kind: "mcp", Workspace: "new", DenyTools: []string{"a"}, Interactive: true}.Keep(project, "prod")
 		must(t, err)
-		want.Equal(t, "changed", changed, wantChange)
+		want.Equal(t, "the outcome", kept, wanted)
 		want.Equal(t, "the file", contentOf(t, project, Name), crlf(after))
 	}
 }
@@ -233,7 +233,7 @@ func TestKeepLeavesWhatPeopleWrote(t *testing.T) {
 func TestFindStopsAtTheRepository(t *testing.T) {
 	project := newProject(t, `{"version": 1, "profiles": {"a": {"mistyped": 1}}}`)
 	docs := filepath.Join(project, "docs")
-	found := func() string { path, _ := Find(docs, "a", ""); return path }
+	found := func() string { path, _ := find(docs, "a", ""); return path }
 	want.Equal(t, "outside a repository", found(), "")
 	must(t, os.Mkdir(filepath.Join(project, ".git"), 0o700))
 	want.Equal(t, "in a repository", found(), filepath.Join(project, Name))
@@ -267,9 +267,9 @@ func FuzzFile(f *testing.F) {
 				t.Errorf("the file drives the terminal: %q", shown)
 			}
 		}
-		edited, err := added.putInto(text, "prod")
+		edited, _, err := added.putInto(text, "prod")
 		must(t, err)
-		if again, err := added.putInto(edited, "prod"); edited != nil && (again != nil || err != nil) {
+		if again, _, err := added.putInto(edited, "prod"); edited != nil && (again != nil || err != nil) {
 			t.Errorf("the entry is not in the edited file (%v):\n%s", err, edited)
 		}
 	})
