@@ -20,7 +20,7 @@ import (
 func TestToolsShowsWhatIsOfferedAndWithheld(t *testing.T) {
 	t.Parallel()
 	status := kontextedtest.Tool{Name: "status", Description: "Says\x1b[2J how\nthings are.", Annotations: map[string]any{"readOnlyHint": true}}
-	server, u := kontextedtest.New(t, kontextedtest.Options{ExtraTools: []kontextedtest.Tool{status}}), clitest.NewUser(t)
+	server, u := kontextedtest.New(t, kontextedtest.Options{ExtraTools: []kontextedtest.Tool{status}, NoSync: true}), clitest.NewUser(t)
 	u.Login(server, "--deny-tool", "createFolder")
 
 	shown := u.MustRun("tools", "--workspace", "alpha").Stdout

@@ -54,7 +54,7 @@ func TestAHealthyProfile(t *testing.T) {
 	for _, name := range []string{"store", "network", "discovery", "token", "refresh", "workspace", "tools"} {
 		want.Contains(t, checks[name], "ok: ")
 	}
-	want.Contains(t, checks["tools"], "3 shown", "3 withheld (createFolder")
+	want.Contains(t, checks["tools"], "6 shown", "8 withheld (editNote")
 	want.Equal(t, "refreshes", server.Refreshes(), 1)
 
 	plain := u.MustRun("doctor", "--debug")

@@ -40,7 +40,7 @@ func TestTheWorkspaceIsHiddenAndPinned(t *testing.T) {
 	want.Contains(t, refused.Text, `held to the workspace "alpha"`)
 	want.Equal(t, "calls that arrived", len(server.Calls()), 2)
 
-	want.Equal(t, "tools", len(client.Tools()), 6)
+	want.Equal(t, "tools", len(client.Tools()), 14)
 	want.Lacks(t, string(client.Request("tools/list", nil).Result), "workspaceSlug")
 }
 
@@ -68,7 +68,7 @@ func TestWhichToolsAreOffered(t *testing.T) {
 	} {
 		t.Run(tt.login+" then "+tt.run, func(t *testing.T) {
 			t.Parallel()
-			server, u := loggedIn(t, kontextedtest.Options{ExtraTools: extra}, strings.Fields(tt.login)...)
+			server, u := loggedIn(t, kontextedtest.Options{ExtraTools: extra, NoSync: true}, strings.Fields(tt.login)...)
 			client := u.Connect(strings.Fields("--alias alpha " + tt.run)...)
 			want.Equal(t, "listed", client.ToolNames(), tt.offered)
 			for _, tool := range server.Tools() {
