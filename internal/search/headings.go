@@ -149,7 +149,7 @@ func openingFence(line string) string {
 }
 
 func isRule(line string) bool {
-	return strings.Contains("-*_", line[:1]) && strings.Trim(line, line[:1]+" \t") == "" && strings.Count(line, line[:1]) >= 3
+	return strings.ContainsAny(line[:1], "-*_") && strings.Trim(line, line[:1]+" \t") == "" && strings.Count(line, line[:1]) >= 3
 }
 
 func isRunningText(line string) bool {

@@ -57,10 +57,11 @@ func TestHeadingsAreThoseOfACommonMarkParser(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
-		var source string
+		var written strings.Builder
 		for range 6 {
-			source += blocks[random.IntN(len(blocks))] + []string{"\n", "\n\n", "\n\n"}[random.IntN(3)]
+			written.WriteString(blocks[random.IntN(len(blocks))] + []string{"\n", "\n\n", "\n\n"}[random.IntN(3)])
 		}
+		source := written.String()
 		var got, want []string
 		for h := range headings(source, 0) {
 			got = append(got, fmt.Sprint(h.level, oneLine(h.markup)))

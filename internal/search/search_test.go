@@ -167,11 +167,11 @@ func TestCopiesAreFolded(t *testing.T) {
 	docs := texts{"v1/a.md": same + "## Old\nRotate nothing.", "v2/a.md": strings.ReplaceAll(same, "\n", "\r\n"), "v10/a.md": "intro\n" + same}
 	for query, want := range map[string]string{"weekly": "v10/a.md v2/a.md v1/a.md", "weekly v1": "v1/a.md v10/a.md v2/a.md"} {
 		hit := docs.search(t, query).Hits[0]
-		got := hit.Path
+		got := []string{hit.Path}
 		for _, doc := range hit.AlsoIn {
-			got += " " + doc.Path
+			got = append(got, doc.Path)
 		}
-		if got != want {
+		if strings.Join(got, " ") != want {
 			t.Errorf("%q finds %q, want %q", query, got, want)
 		}
 	}

@@ -106,7 +106,9 @@ func (s *folderScan) walk(ctx context.Context, folder string, rules ignoreRules)
 // examine gives the files their sizes and versions, or turns them into problems.
 func (b *batch) examine(dir string, now time.Time) {
 	folder, openErr := os.Open(dir)
-	defer folder.Close()
+	if openErr == nil {
+		defer folder.Close()
+	}
 	sound := b.entries[:0]
 	for _, e := range b.entries {
 		err := openErr
