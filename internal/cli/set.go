@@ -104,6 +104,12 @@ func (a *app) set(c *cli.Context) error {
 		return err
 	}
 
+	defer func() { // once a rename has moved it
+		if err := options.DropUnusedCopy(after); err != nil {
+			a.warnf("the copy of its notes could not be removed: %v", err)
+		}
+	}()
+
 	changes := settings.Diff(before, after)
 	if len(changes) > 0 {
 		a.sayf("Changed profile %q:", before.Alias)

@@ -186,6 +186,21 @@ func TestRename(t *testing.T) {
 	u.MustRun("call", "--alias", "live", "--write", "undoNote", "note=draft")
 }
 
+func TestNoNoteToolsRemovesTheCopy(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	copies := func() int {
+		found, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "cache", "notes", "*"))
+		return len(found)
+	}
+	u.Login(server)
+	u.MustRun("call", "--alias", "alpha", "searchNotes", "query=roadmap")
+	u.MustRun("set", "--alias", "alpha", "--rename", "live")
+	want.Equal(t, "copies after a rename", copies(), 1)
+	u.MustRun("set", "--alias", "live", "--rename", "alpha", "--no-note-tools")
+	want.Equal(t, "copies", copies(), 0)
+}
+
 func TestListAndLogoutWithoutTheKeyring(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
