@@ -109,7 +109,9 @@ func (n *line) send(ctx context.Context, r *request, exchange func(context.Conte
 		if err != nil {
 			return nil, err
 		}
+		l.requests.Add(1)
 		result, err := exchange(ctx, l, r)
+		l.requests.Add(-1)
 		// A legacy server may use the modern codes for faults of its own, after it ran the request.
 		switch code := rpc.Code(err); {
 		case errors.Is(err, errRan):

@@ -38,8 +38,9 @@ type link struct {
 	settled context.Context
 	settle  context.CancelFunc
 
-	listened atomic.Bool // a stream has been open on it
-	logging  sync.Once   // a legacy source has been asked for its log
+	requests atomic.Int32 // of the client's, under way
+	listened atomic.Bool  // a stream has been open on it
+	logging  sync.Once    // a legacy source has been asked for its log
 }
 
 func (b *Bridge) lineOf(conversation *rpc.Conversation) *line {
@@ -71,8 +72,11 @@ func (b *Bridge) lineOf(conversation *rpc.Conversation) *line {
 // be kept, here or in a session at the source.
 func (n *line) shared() bool { return n.conversation == nil }
 
-// fits reports whether l may be used: a legacy session speaks for the hello that opened it.
-func (n *line) fits(l *link) bool { return l.Modern || l.helloID == n.conversation.Setup().HelloID }
+// fits reports whether l may be used. A legacy session speaks for the hello that opened
+// it, but is not replaced while it has requests, which would end with it.
+func (n *line) fits(l *link) bool {
+	return l.Modern || l.helloID == n.conversation.Setup().HelloID || l.requests.Load() > 0
+}
 
 // current returns the link, or nil if there is none that fits.
 func (n *line) current() *link {

@@ -112,6 +112,7 @@ func (b *binding) Valid() bool { return b.follower.current() == b }
 // serve runs a request that has entered the login.
 func (b *binding) serve(ctx context.Context, req *rpc.Request, peer rpc.Peer) (result json.RawMessage, reads bool, err error) {
 	defer b.login.leave()
+	peer = loginPeer{peer, b}
 	switch req = req.Bind(b); req.Method {
 	case rpc.CallTool:
 		return b.login.guard.Call(ctx, req, peer)
@@ -123,6 +124,21 @@ func (b *binding) serve(ctx context.Context, req *rpc.Request, peer rpc.Peer) (r
 	}
 	result, err = b.login.guard.Handle(ctx, req, peer)
 	return result, false, err
+}
+
+// A loginPeer keeps the user's answer from a server once the login is over. A call that
+// has been sent cannot be taken back, but one that waits for a confirmation can be stopped.
+type loginPeer struct {
+	rpc.Peer
+	binding *binding
+}
+
+func (p loginPeer) Call(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	answer, err := p.Peer.Call(ctx, method, params)
+	if err == nil && method != rpc.Ping && !p.binding.Valid() && p.binding.login.isRetired() {
+		return nil, errors.New("the answer was not sent, because the profile changed meanwhile; call the tool again")
+	}
+	return answer, err
 }
 
 // look reads the index, and the profile if its login is new. After a failure only
