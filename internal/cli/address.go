@@ -29,7 +29,7 @@ func applyAddress(c *cli.Context, p *profiles.Profile) ([]string, error) {
 	workspace = kontexted.Slug(workspace)
 	endpoints, slug, err := login.ParseAddress(text(c, "url"), p.Connection.AllowHTTP)
 	if err != nil {
-		return nil, usagef("%w", err)
+		return nil, usagef("%w", withWholeCommand(c, err))
 	}
 	if slug != "" && workspace != "" && slug != workspace {
 		return nil, usagef("--url names the workspace %q, but --workspace says %q; give one", slug, workspace)

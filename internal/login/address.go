@@ -40,7 +40,7 @@ func ParseAddress(typed string, allowHTTP bool) (endpoints []string, workspace s
 	case !hasScheme && network.IsLoopback(u.Hostname()):
 		u.Scheme = "http"
 	case u.Scheme == "http" && !network.IsLoopback(u.Hostname()) && !allowHTTP:
-		return nil, "", usagef("plain http to %s would send your login unencrypted; use https, or pass --allow-http", u.Hostname())
+		return nil, "", oauth.WithFlags(usagef("plain http to %s would send your login unencrypted", u.Hostname()), "use https or, to accept that", "--allow-http")
 	}
 
 	path, query := strings.TrimRight(u.EscapedPath(), "/"), u.RawQuery

@@ -21,7 +21,7 @@ func TestParseAddress(t *testing.T) {
 		origin + "/Notes/Workspaces/A-1/n?t": "O/Notes/mcp O/Notes/api/mcp a-1",
 		origin + "/workspaces/a/mcp":         "O/workspaces/a/mcp O/workspaces/a/api/mcp",
 		"notes.example.com/mcp":              "https://notes.example.com/mcp https://notes.example.com/api/mcp",
-		"http://notes.example.com":           "plain http to notes.example.com would send your login unencrypted; use https, or pass --allow-http",
+		"http://notes.example.com":           "plain http to notes.example.com would send your login unencrypted; use https or, to accept that, log in with --allow-http",
 		"http:/localhost:4242":               refused,
 		"HTTPS//localhost:4242":              refused,
 		"ws://localhost:4242":                refused,

@@ -3,6 +3,7 @@ package oauth
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,9 +13,10 @@ import (
 
 // A FlagError is a refusal that flags of the login command would mend.
 type FlagError struct {
-	cause     error
-	condition string   // when the flags are right, such as "if you trust that issuer"
-	flags     []string // with their values, a word each
+	Condition string   // when the flags are right, such as "if you trust that issuer"
+	Flags     []string // with their values, a word each
+
+	cause error
 
 	// For a refusal that the user can lift on the spot.
 	question string
@@ -23,25 +25,40 @@ type FlagError struct {
 
 // WithFlags returns err as a *FlagError.
 func WithFlags(err error, condition string, flags ...string) error {
-	return &FlagError{cause: err, condition: condition, flags: flags}
+	return &FlagError{cause: err, Condition: condition, Flags: flags}
 }
 
 func (e *FlagError) Error() string { return e.Unwrap().Error() }
 
 // Unwrap returns the cause and the advice, for hint.Split.
 func (e *FlagError) Unwrap() error {
-	return hint.With(e.cause, "%s, log in with %s", e.condition, commandLine(e.flags...))
+	return hint.With(e.cause, "%s, log in with %s", e.Condition, CommandLine(e.Flags...))
 }
 
 // Replaces reports whether the advice takes the place of a flag that was given, such as "issuer".
 func (e *FlagError) Replaces(flag string) bool {
-	plain := strings.TrimPrefix(flag, "no-")
-	return flag != "authorize-param" && (slices.Contains(e.flags, "--"+plain) || slices.Contains(e.flags, "--no-"+plain))
+	rival := map[string]string{"resource": "--no-resource", "no-resource": "--resource", "client-metadata-url": "--client-id"}[flag]
+	return slices.Contains(e.Flags, "--"+flag) || rival != "" && slices.Contains(e.Flags, rival)
 }
 
-// Advice returns the advice with the whole command, which is command and the flags.
-func (e *FlagError) Advice(command ...string) string {
-	return fmt.Sprintf("%s, run: %s", e.condition, commandLine(slices.Concat(command, e.flags)...))
+// ShownParam returns an --authorize-param for a suggested command, with a placeholder
+// for a value that may be secret, as an id_token_hint is.
+func ShownParam(name, value string) string {
+	if !slices.Contains([]string{"access_type", "audience", "prompt"}, name) || !isHarmless(value) {
+		value = "VALUE"
+	}
+	return name + "=" + value
+}
+
+// paramFlags returns the flags for all of choice's parameters and those added, since they replace the stored list.
+func paramFlags(choice profiles.SignIn, added map[string]string) (flags []string) {
+	params := map[string]string{}
+	maps.Copy(params, choice.AuthorizeParams)
+	maps.Copy(params, added)
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		flags = append(flags, "--authorize-param", ShownParam(name, params[name]))
+	}
+	return flags
 }
 
 // isWord reports whether text is made of ASCII letters, digits and the given signs, and is not empty.
@@ -52,10 +69,16 @@ func isWord(text, signs string) bool {
 // isHarmless reports whether a server's text may go into a suggested command: it is no
 // flag, and cannot start another command even in a shell that ignores our quotes.
 func isHarmless(text string) bool {
-	return len(text) <= 300 && isWord(text, "_.:/=@+-~{}[]") && isWord(text[:1], "")
+	return len(text) <= 300 && isWord(text, "_.:/=@+-~*{}[]") && isWord(text[:1], "")
 }
 
-func commandLine(words ...string) string {
+// areHarmless is isHarmless for a list of scopes.
+func areHarmless(scopes []string) bool {
+	return len(scopes) <= 100 && !slices.ContainsFunc(scopes, func(scope string) bool { return !isHarmless(scope) })
+}
+
+// CommandLine joins the words of a command, quoted for a shell where they need it.
+func CommandLine(words ...string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
 		if !isWord(word, "_.:/=@+-") {
@@ -75,7 +98,7 @@ func untrustedIssuer(err error, expected string, metadata issuerMetadata, choice
 		return err
 	}
 	e := &FlagError{
-		cause: err, condition: "if you trust that issuer", flags: []string{"--issuer", metadata.Issuer},
+		cause: err, Condition: "if you trust that issuer", Flags: []string{"--issuer", metadata.Issuer},
 		question: fmt.Sprintf("The server's issuer goes by two names.\n  expected:          %s\n  its metadata says: %s\n  sign-in page:      %s\n  token endpoint:    %s\n"+
 			"Some providers do this, but so would a server that poses as another.\nTrust this issuer?",
 			quote(expected), quote(metadata.Issuer), quote(metadata.AuthorizationURL), quote(metadata.TokenURL)),
@@ -83,14 +106,14 @@ func untrustedIssuer(err error, expected string, metadata issuerMetadata, choice
 	}
 	// Name at once what the next try would stop at.
 	if next, ok := errors.AsType[*FlagError](checkPKCE(metadata, choice)); ok {
-		e.condition, e.flags = e.condition+" and it does PKCE, which it does not advertise", append(e.flags, next.flags...)
+		e.Condition, e.Flags = e.Condition+" and it does PKCE, which it does not advertise", append(e.Flags, next.Flags...)
 	}
 	return e
 }
 
 // checkPKCE refuses a browser sign-in at an issuer that may ignore PKCE.
 func checkPKCE(issuer issuerMetadata, choice profiles.SignIn) error {
-	silent := len(issuer.PKCEMethods) == 0
+	silent := issuer.PKCEMethods == nil // an empty list says that there are none
 	if slices.Contains(issuer.PKCEMethods, "S256") || silent && choice.AssumePKCE || choice.Grant != "" && choice.Grant != profiles.GrantAuthorizationCode {
 		return nil
 	}
@@ -99,7 +122,7 @@ func checkPKCE(issuer issuerMetadata, choice profiles.SignIn) error {
 		return err
 	}
 	return &FlagError{
-		cause: err, condition: "if it does S256 all the same, as Entra ID and Cognito do", flags: []string{"--assume-pkce"},
+		cause: err, Condition: "if it does S256 all the same, as Entra ID and Cognito do", Flags: []string{"--assume-pkce"},
 		question: fmt.Sprintf("The metadata of the issuer %s has no code_challenge_methods_supported, where S256 is expected.\n"+
 			"Entra ID and Cognito do PKCE without saying so. At an issuer that ignores it, a stolen code would be enough to sign in.\nGo on with PKCE (S256)?", quote(issuer.Issuer)),
 		accept: func(choice *profiles.SignIn) { choice.AssumePKCE = true },

@@ -7,8 +7,8 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/oauth2"
@@ -59,18 +59,20 @@ func (c *client) signInWithBrowser(ctx context.Context, issuer issuerMetadata, p
 	return a.wait(ctx, callback)
 }
 
-// address returns where the user signs in.
+// address returns where the user signs in. The endpoint's own query stays, but for the
+// parameters that we send: none may come twice (RFC 6749 section 3.1).
 func (a *authorization) address() string {
-	config := oauth2.Config{
-		ClientID:    a.client.ClientID,
-		Endpoint:    oauth2.Endpoint{AuthURL: sanitize.OneLine(a.issuer.AuthorizationURL, math.MaxInt)},
-		RedirectURL: a.redirectURL,
-	}
-	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(a.verifier)}
-	for name, values := range a.client.opening(url.Values{}) {
-		options = append(options, oauth2.SetAuthURLParam(name, values[0]))
-	}
-	return config.AuthCodeURL(a.state, options...)
+	form := a.client.opening(url.Values{
+		"response_type": {"code"}, "client_id": {a.client.ClientID}, "redirect_uri": {a.redirectURL}, "state": {a.state},
+		"code_challenge": {oauth2.S256ChallengeFromVerifier(a.verifier)}, "code_challenge_method": {"S256"},
+	})
+	endpoint, query, _ := strings.Cut(a.issuer.AuthorizationURL, "?")
+	kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name)
+		return pair == "" || form.Has(name)
+	})
+	return inertAddress(endpoint + "?" + strings.Join(append(kept, form.Encode()), "&"))
 }
 
 // wait sends the user to the issuer, and returns when a redirect has settled the matter.

@@ -155,13 +155,14 @@ func (e *LoginError) Unwrap() error {
 	return hint.With(cause, "run: %s", e.Command())
 }
 
-// Command returns the command line that makes a stored profile usable again.
+// Command returns the command line that makes a stored profile usable again. It leaves out
+// scopes that are not fit for a command: login also asks for those that a proxy was refused.
 func (e *LoginError) Command() string {
-	command := commandLine("kontexted-mcp", "login", "--alias", e.Alias)
+	command := CommandLine("kontexted-mcp", "login", "--alias", e.Alias)
 	if e.ready != "" {
 		command += " " + e.ready
-	} else if e.Challenge.Error == insufficientScope && len(e.Challenge.Scopes) > 0 {
-		command += " --scope " + shellQuote(strings.Join(scopeUnion(e.held, e.Challenge.Scopes), " "))
+	} else if scopes := scopeUnion(e.held, e.Challenge.Scopes); e.Challenge.Error == insufficientScope && len(e.Challenge.Scopes) > 0 && areHarmless(scopes) {
+		command += " --scope " + shellQuote(strings.Join(scopes, " "))
 	}
 	return command
 }

@@ -63,7 +63,9 @@ func TestLoginErrorNamesTheCommand(t *testing.T) {
 		{"signed out", signedIn, Challenge{Scopes: []string{"write"}}, "run: kontexted-mcp login --alias prod", false},
 		{"a new scope", signedIn, needs("write"), "run: kontexted-mcp login --alias prod --scope 'read write'", true},
 		{"a scope that is held", signedIn, needs("read"), "run: kontexted-mcp login --alias prod --scope 'read'", false},
-		{"shell syntax", signedIn, needs("';$(x)"), `run: kontexted-mcp login --alias prod --scope 'read '\'';$(x)'`, true},
+		{"shell syntax", signedIn, needs("';$(x)"), "run: kontexted-mcp login --alias prod", true},
+		{"a comma, at which --scope would split", signedIn, needs("a,b"), "run: kontexted-mcp login --alias prod", true},
+		{"addresses and wildcards", signedIn, needs("api://a/.default", "mcp:*"), "run: kontexted-mcp login --alias prod --scope 'read api://a/.default mcp:*'", true},
 		{"a ready token", profiles.Profile{Alias: "ci", Connection: profiles.Connection{Token: "t"}}, Challenge{}, "run: kontexted-mcp login --alias ci --with-token", false},
 		{"nothing stored", profiles.Profile{}, Challenge{}, "set KONTEXTED_TOKEN to a token that the server accepts", false},
 	} {
@@ -77,7 +79,7 @@ func TestLoginErrorNamesTheCommand(t *testing.T) {
 }
 
 // Whatever a server puts in a challenge, the command that we suggest is one
-// printable line, in which a shell finds the scopes as one word.
+// printable line, in which the scopes are one word, and no shell finds syntax.
 func FuzzSuggestedCommand(f *testing.F) {
 	for _, seed := range []string{`scope="a b"`, `scope="a'; rm x; '"`, "scope=\"\x1b[2J `x` $(y) \\\" z\"", "scope=a\nb", `scope="é '' \\"`} {
 		f.Add(seed)
@@ -92,21 +94,9 @@ func FuzzSuggestedCommand(f *testing.F) {
 		if !ok {
 			return
 		}
-		var word []byte
-		for i, quoted := 0, false; i < len(argument); i++ {
-			switch {
-			case argument[i] == '\'':
-				quoted = !quoted
-			case quoted:
-				word = append(word, argument[i])
-			case strings.HasPrefix(argument[i:], `\'`):
-				word, i = append(word, '\''), i+1
-			default:
-				t.Fatalf("byte %d is outside quotes: %s", i, argument)
-			}
-		}
-		if got := strings.Fields(string(word)); !slices.Equal(got, c.Scopes) {
-			t.Fatalf("a shell reads %q, want %q", got, c.Scopes)
+		word := strings.TrimSuffix(strings.TrimPrefix(argument, "'"), "'")
+		if len(word) != len(argument)-2 || strings.ContainsAny(word, "'\"`$%^&|;<>()!\\") || !slices.Equal(strings.Fields(word), c.Scopes) {
+			t.Fatalf("the argument for %q is %s", c.Scopes, argument)
 		}
 	})
 }

@@ -38,7 +38,7 @@ func (f *Flow) Answer(ctx context.Context, p *profiles.Profile, refused *LoginEr
 	for {
 		err := f.signIn(ctx, p, refused)
 		offer, ok := errors.AsType[*FlagError](err)
-		if !ok || offer.question == "" {
+		if !ok || offer.question == "" || !f.Prompt.Terminal {
 			return err
 		}
 		f.Prompt.Pending("kontexted-mcp has a question for you. Close this tab, and go back to the terminal.")
@@ -73,5 +73,5 @@ func refusedToken(p *profiles.Profile, refused *LoginError) error {
 	if _, given := p.SignIn.AuthorizeParams["audience"]; given || refused.Challenge.Error == insufficientScope || refused.Challenge.DPoP || !isHarmless(p.OAuth.Resource) {
 		return err
 	}
-	return WithFlags(err, "if the issuer wants an audience in place of the resource, as Auth0 may", "--authorize-param", "audience="+p.OAuth.Resource)
+	return WithFlags(err, "if the issuer wants an audience in place of the resource, as Auth0 may", paramFlags(p.SignIn, map[string]string{"audience": p.OAuth.Resource})...)
 }

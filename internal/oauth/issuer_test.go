@@ -47,6 +47,7 @@ type site struct {
 	apiKey    string                      // if set, the X-Api-Key that stands in for a token
 
 	mu       *sync.Mutex // two sites that share their tokens share this too
+	tools    http.Handler
 	clients  int
 	requests []*http.Request
 	codes    map[string]url.Values
@@ -69,8 +70,8 @@ func newSiteWithTLS(t *testing.T, config *tls.Config) *site {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "done"}}}, nil
 		})
 	}
-	tools := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
-	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, tools) }))
+	s.tools = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	if s.TLS, s.EnableHTTP2 = config, true; config != nil {
 		s.StartTLS()
@@ -136,12 +137,10 @@ func always(status int, body object) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { answer(w, status, body) }
 }
 
-func (s *site) serve(w http.ResponseWriter, r *http.Request, tools http.Handler) {
+func (s *site) serve(w http.ResponseWriter, r *http.Request) {
 	_ = r.ParseForm()
 	s.mu.Lock()
 	s.requests = append(s.requests, r.Clone(r.Context()))
-	scopes, known := s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
-	hasKey := s.apiKey != "" && r.Header.Get("X-Api-Key") == s.apiKey
 	s.mu.Unlock()
 	switch path := r.URL.Path; {
 	case s.overrides[path] != nil:
@@ -150,6 +149,17 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, tools http.Handler)
 		answer(w, http.StatusOK, s.documents[path])
 	case path != "/mcp":
 		s.serveOAuth(w, r)
+	default:
+		s.serveTools(w, r)
+	}
+}
+
+func (s *site) serveTools(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	scopes, known := s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
+	hasKey := s.apiKey != "" && r.Header.Get("X-Api-Key") == s.apiKey
+	s.mu.Unlock()
+	switch {
 	case !known && !hasKey:
 		w.Header().Set("WWW-Authenticate", "Bearer "+s.challenge)
 		w.WriteHeader(http.StatusUnauthorized)
@@ -157,7 +167,7 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, tools http.Handler)
 		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="write"`)
 		w.WriteHeader(http.StatusForbidden)
 	default:
-		tools.ServeHTTP(w, r)
+		s.tools.ServeHTTP(w, r)
 	}
 }
 

@@ -97,6 +97,20 @@ func (p *Prompt) readLines() <-chan string {
 	return p.lines
 }
 
+// inertAddress percent-encodes whatever in an issuer's address could end it on a terminal, or
+// mean something to an opener that is a script: wslview pastes it into a PowerShell string.
+func inertAddress(address string) string {
+	var inert strings.Builder
+	for i := range len(address) {
+		if char := address[i : i+1]; isWord(char, "-._~:/?#[]@&=+,;*%") {
+			inert.WriteString(char)
+		} else {
+			fmt.Fprintf(&inert, "%%%02X", char)
+		}
+	}
+	return inert.String()
+}
+
 // open shows address in a browser, unless the user wants none. It does not wait,
 // since an opener may run for as long as the browser does. A failure arrives on the channel.
 func (p *Prompt) open(address string) <-chan error {

@@ -109,6 +109,10 @@ func TestFlagsLoosenNothingElse(t *testing.T) {
 			s.list(i.URL)
 			c.AssumePKCE, i.issuer()[noPKCE] = true, []string{"plain"}
 		}, "PKCE"},
+		"an empty list": {func(s, i *site, c *profiles.SignIn) {
+			s.list(i.URL)
+			c.AssumePKCE, i.issuer()[noPKCE] = true, []string{}
+		}, "PKCE"},
 		"a trusted issuer, another resource": {func(s, i *site, c *profiles.SignIn) {
 			s.list(i.URL)
 			s.resource()["resource"], c.Issuer, c.Resource = "api://theirs", i.URL, "api://mine"
@@ -123,20 +127,6 @@ func TestFlagsLoosenNothingElse(t *testing.T) {
 			want.Equal(t, "sign-ins", out.signIns(), 0)
 		})
 	}
-}
-
-func TestASuggestedCommandHoldsNoSecretAndNoShellSyntax(t *testing.T) {
-	t.Parallel()
-	s, user := newSite(t), clitest.NewUser(t)
-	delete(s.issuer(), noPKCE)
-	stderr := user.Run("login", "--url", s.endpoint+"?key=hunter2", "--alias", "site", "--header", "X-Key: hunter3", "--interactive=false", "--timeout", "5m").Stderr
-	want.Contains(t, stderr, "/mcp?QUERY'", "--header 'X-Key: VALUE'", "--interactive=false", "--timeout 5m0s", "--assume-pkce\n")
-	want.Lacks(t, stderr, "hunter")
-
-	s.issuer()["issuer"] = s.URL + "/a&calc"
-	stderr = user.Run(s.login()...).Stderr
-	want.Contains(t, stderr, "names another issuer")
-	want.Lacks(t, stderr, "--issuer")
 }
 
 func TestATerminalAsksBeforeLiftingACheck(t *testing.T) {
@@ -289,7 +279,8 @@ func TestAdviceForALoginWithoutARefreshToken(t *testing.T) {
 		{"https://id.invalid", profiles.SignIn{}, "--authorize-param prompt=consent"},
 		{"https://accounts.google.com", profiles.SignIn{Scopes: []string{"a"}}, "--authorize-param access_type=offline --authorize-param prompt=consent"},
 		{"https://id.invalid", profiles.SignIn{Scopes: []string{"a"}, AuthorizeParams: map[string]string{"hd": "x"}},
-			"--scope 'a offline_access' --authorize-param hd=x --authorize-param prompt=consent"},
+			"--scope 'a offline_access' --authorize-param hd=VALUE --authorize-param prompt=consent"},
+		{"https://id.invalid", profiles.SignIn{Scopes: []string{"a", "b';calc;'"}}, "--authorize-param prompt=consent"},
 	} {
 		p := &profiles.Profile{Alias: "a", SignIn: tt.choice, OAuth: &profiles.OAuth{Issuer: tt.issuer, Expiry: time.Now().Add(time.Hour)}}
 		_, advice := hint.Split(oauth.ShortLived(p))

@@ -2,8 +2,6 @@ package oauth
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,26 +22,20 @@ func ShortLived(p *profiles.Profile) error {
 	}
 	flags, otherwise := lastingFlags(p)
 	return hint.With(fmt.Errorf("the issuer gave no refresh token, so the login %s", when),
-		"what usually mends that%s is: kontexted-mcp login --alias %s %s", otherwise, p.Alias, commandLine(flags...))
+		"what usually mends that%s is: kontexted-mcp login --alias %s %s", otherwise, p.Alias, CommandLine(flags...))
 }
 
 // lastingFlags returns the flags likeliest to get p a refresh token, and an aside on what else might.
 func lastingFlags(p *profiles.Profile) (flags []string, otherwise string) {
-	// A list flag replaces the stored list, so these repeat what is there.
-	params := map[string]string{}
-	maps.Copy(params, p.SignIn.AuthorizeParams)
-	params["prompt"] = "consent"
+	params := map[string]string{"prompt": "consent"}
 	const google = "Google needs --authorize-param access_type=offline"
 	switch chosen := p.SignIn.Scopes; {
 	case sameIssuer(p.OAuth.Issuer, "https://accounts.google.com"): // which refuses the scope offline_access
 		params["access_type"] = "offline"
-	case len(chosen) > 0:
+	case len(chosen) > 0 && areHarmless(chosen): // a step-up adds the server's own
 		flags, otherwise = []string{"--scope", strings.Join(scopeUnion(chosen, []string{offlineAccess}), " ")}, " ("+google+" in place of offline_access)"
 	default:
 		otherwise = " (some issuers also need offline_access in --scope, and " + google + ")"
 	}
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		flags = append(flags, "--authorize-param", name+"="+params[name])
-	}
-	return flags, otherwise
+	return append(flags, paramFlags(p.SignIn, params)...), otherwise
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
 	"slices"
 	"time"
@@ -122,7 +121,7 @@ func (c *client) signInWithDevice(ctx context.Context, issuer issuerMetadata, pr
 		ctx, cancel = context.WithDeadlineCause(ctx, device.Expiry, hint.With(errors.New("the code expired before the sign-in was finished"), "try again"))
 		defer cancel()
 	}
-	address = sanitize.OneLine(address, math.MaxInt)
+	address = inertAddress(address)
 	prompt.printf("To sign in, open this address on any device:\n\n  %s\n\nThe code is %s\n", address, sanitize.OneLine(device.UserCode, 100))
 	return c.pollDevice(ctx, device, prompt, prompt.open(address))
 }
