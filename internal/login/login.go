@@ -87,7 +87,7 @@ func (l *Login) Run(ctx context.Context) error {
 	}
 	if err != nil {
 		if l.Prompt.Failed(err); l.flow.SignedIn() {
-			oauth.Abandon(ctx, p)
+			oauth.Abandon(ctx, l.Options.Store, p)
 		}
 		return err
 	}
@@ -96,9 +96,9 @@ func (l *Login) Run(ctx context.Context) error {
 	if p.Kind == profiles.KindMCP {
 		l.warn("the tool list could not be cached: ", l.proof.Remember(p))
 		l.warn("", oauth.ShortLived(p))
-		l.Warnings = append(l.Warnings, strippedVariables(p)...)
+		l.Warnings = append(l.Warnings, strippedVariables(ctx, p)...)
 	}
-	l.warn("the earlier login was not revoked, and stays valid at its issuer until it expires: ", oauth.Retire(ctx, old, p))
+	l.warn("the earlier login was not revoked, and stays valid at its issuer until it expires: ", oauth.Retire(ctx, l.Options.Store, old, p))
 	return nil
 }
 

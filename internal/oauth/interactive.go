@@ -79,7 +79,7 @@ func (s *signer) run(refused *credentials, needed *LoginError) (renewal, error) 
 		return next, err
 	}
 	s.prompt.Succeeded("kontexted-mcp has the new login. You can close this tab and go back to your assistant.")
-	if err := Retire(k.alive, replaced, p); err != nil {
+	if err := Retire(k.alive, k.store, replaced, p); err != nil {
 		k.log.Debug("the earlier login was not revoked", "error", err)
 	}
 	return next, nil

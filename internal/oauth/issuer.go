@@ -71,10 +71,13 @@ func (n *access) findIssuer(ctx context.Context, issuer string, choice profiles.
 		}
 		return untrustedIssuer(fmt.Errorf("the metadata of the issuer %s names another issuer, %s, so it cannot be trusted", quote(issuer), quote(m.Issuer)), issuer, m, choice)
 	})
-	if errors.Is(err, errAbsent) {
-		err = fmt.Errorf("the issuer %s publishes no OAuth metadata", quote(issuer))
+	switch {
+	case !errors.Is(err, errAbsent):
+		return metadata, err
+	case choice.Issuer != "" && !sameIssuer(choice.Issuer, issuer):
+		return n.findIssuer(ctx, choice.Issuer, choice)
 	}
-	return metadata, err
+	return metadata, WithFlags(fmt.Errorf("the issuer %s publishes no OAuth metadata", quote(issuer)), "if you know the address of the one that does", "--issuer", "URL")
 }
 
 // findKontextedIssuer is for resource metadata that names another origin, as

@@ -161,7 +161,6 @@ func TestANewLoginRevokesTheOneThatItReplaces(t *testing.T) {
 }
 
 func TestWhichTokensOutliveANewLogin(t *testing.T) {
-	t.Parallel()
 	for name, tt := range map[string]struct {
 		change  func(old, next *profiles.Profile)
 		revoked int
@@ -174,14 +173,47 @@ func TestWhichTokensOutliveANewLogin(t *testing.T) {
 		"one that another program has too":    {func(old, _ *profiles.Profile) { old.OAuth.TokenURL = "" }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			s := newSite(t)
 			old, next := signIn(t, newProfile(s.endpoint)), signIn(t, newProfile(s.endpoint))
 			tt.change(old, next)
-			must(t, oauth.Retire(t.Context(), old, next))
+			must(t, oauth.Retire(t.Context(), storeWith(t, next), old, next))
 			want.Equal(t, "revocations", len(s.seen("/revoke")), tt.revoked)
 		})
 	}
+}
+
+// The issuer gives everyone one client, as a registration facade does, so any revocation may end them all.
+func TestALoginIsNotEndedWithAnotherOfItsClient(t *testing.T) {
+	t.Parallel()
+	s, user := newSite(t), clitest.NewUser(t)
+	var broken atomic.Bool
+	s.overrides["/register"] = always(http.StatusCreated, object{"client_id": "shared"})
+	s.overrides["/mcp"] = func(w http.ResponseWriter, r *http.Request) {
+		if broken.Load() && r.Header.Get("Authorization") != "" {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		s.serveTools(w, r)
+	}
+	s.access["ready-token"] = "read"
+	second := []string{"login", "--url", s.endpoint, "--alias", "second", "--callback-port", "0"}
+	user.MustRun(s.login()...)
+
+	broken.Store(true)
+	wantFailure(t, user.Run("login", "--alias", "site"), "Nothing was stored")
+	wantFailure(t, user.Run(second...), "Nothing was stored")
+	broken.Store(false)
+	user.MustRun(second...)
+	want.Equal(t, "exit code", user.RunWithStdin("ready-token", "login", "--alias", "second", "--with-token").Code, 0)
+	want.Equal(t, "sign-ins and revocations", []int{len(s.seen("/token")), len(s.seen("/revoke"))}, []int{4, 0})
+}
+
+func TestAnIssuerThatCannotRevokeIsReported(t *testing.T) {
+	t.Parallel()
+	s, user := newSite(t), clitest.NewUser(t)
+	s.overrides["/revoke"] = always(http.StatusBadRequest, object{"error": "unsupported_token_type"})
+	user.MustRun(s.login()...)
+	want.Contains(t, user.MustRun("login", "--alias", "site").Stderr, "the earlier login was not revoked")
 }
 
 func TestAStepUpRevokesTheNarrowerLogin(t *testing.T) {

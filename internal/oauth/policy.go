@@ -17,6 +17,7 @@ import (
 
 	"github.com/kontexted/kontexted-mcp/internal/network"
 	"github.com/kontexted/kontexted-mcp/internal/sanitize"
+	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
 const (
@@ -73,6 +74,21 @@ func (n *access) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp, nil
+}
+
+// NeedsOtherAuthority reports whether the certificate at address, which is one of p's, comes
+// from none of the given authorities.
+func NeedsOtherAuthority(ctx context.Context, p *profiles.Profile, address string, authorities *x509.CertPool) bool {
+	n, err := newNetwork(p)
+	if err != nil {
+		return false
+	}
+	n.base.TLSClientConfig.RootCAs = authorities
+	req, err := http.NewRequestWithContext(ctx, http.MethodHead, address, nil)
+	if err == nil {
+		_, err = n.do("checking the certificate", req, 5*time.Second, nil)
+	}
+	return errors.As(err, new(x509.UnknownAuthorityError))
 }
 
 // check is admit for an address that is still text.

@@ -196,13 +196,19 @@ func TestIssMustSpellTheIssuerAsItsMetadataDoes(t *testing.T) {
 
 func TestIssuerIsWhereToLookIfTheServerPublishesNothing(t *testing.T) {
 	t.Parallel()
-	s, issuer := withIssuer(t)
-	clear(s.documents)
-	s.overrides["/register"] = http.NotFound
-	user := clitest.NewUser(t)
-	wantFailure(t, user.Run(s.login()...), "--issuer")
-	user.MustRun(s.login("--issuer", issuer.URL+"/")...)
-	staysSignedIn(s, user)
+	for name, listsItself := range map[string]bool{"at all": false, "for the issuer that it lists": true} {
+		t.Run(name, func(t *testing.T) {
+			s, issuer := withIssuer(t)
+			if !listsItself {
+				clear(s.documents)
+			}
+			s.overrides["/register"] = http.NotFound
+			user := clitest.NewUser(t)
+			wantFailure(t, user.Run(s.login()...), "--issuer")
+			user.MustRun(s.login("--issuer", issuer.URL+"/")...)
+			staysSignedIn(s, user)
+		})
+	}
 }
 
 // edit lets a test change each request to path, before the site answers it.

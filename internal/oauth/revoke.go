@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/rest"
@@ -22,38 +23,62 @@ const (
 // Retire revokes the refresh token of old, a login that next has just replaced in the
 // store, once running proxies can have moved. It leaves alone a token whose end could be
 // the end of another login too.
-func Retire(ctx context.Context, old, next *profiles.Profile) error {
+func Retire(ctx context.Context, store *profiles.Store, old, next *profiles.Profile) error {
 	if old == nil || old.OAuth == nil || old.OAuth.RefreshToken == "" {
 		return nil
 	}
-	was, now := old.OAuth, cmp.Or(next.OAuth, &profiles.OAuth{AccessToken: next.Connection.Token})
-	switch {
-	case namesClient(old.SignIn), was.ClientID == now.ClientID && was.Issuer == now.Issuer:
-		return nil // an issuer may revoke all that a client holds for the user
-	case was.RefreshToken == now.RefreshToken || was.AccessToken == now.AccessToken:
-		return nil
-	case was.TokenURL == "":
+	if old.OAuth.TokenURL == "" {
 		return nil // imported and never refreshed, so the program that it came from still uses it
 	}
 	ctx = context.WithoutCancel(ctx)
+	if mayEndAnother(old, append(neighbours(ctx, store, old), next)) {
+		return nil
+	}
 	time.Sleep(handoverPause)
 	err := Revoke(ctx, old)
-	if _, refused := errors.AsType[*grantError](err); refused || rest.Status(err) == http.StatusBadRequest {
+	if refused, ok := errors.AsType[*grantError](err); ok && refused.code != "unsupported_token_type" || rest.Status(err) == http.StatusBadRequest {
 		return nil // the usual reason for a new login is that the old one is dead
 	}
 	return err
 }
 
-// Abandon revokes a sign-in that will not be stored. Not so for a client that the
-// user named: its issuer may take that as the end of their other logins too.
-func Abandon(ctx context.Context, p *profiles.Profile) {
-	if !namesClient(p.SignIn) {
-		_ = Revoke(context.WithoutCancel(ctx), p) // the token expires in any case
+// Abandon revokes a sign-in that will not be stored, unless that could end a stored login too.
+func Abandon(ctx context.Context, store *profiles.Store, p *profiles.Profile) {
+	if ctx = context.WithoutCancel(ctx); !mayEndAnother(p, neighbours(ctx, store, p)) {
+		_ = Revoke(ctx, p) // the token expires in any case
 	}
 }
 
-func namesClient(choice profiles.SignIn) bool {
-	return choice.ClientID != "" || choice.ClientMetadataURL != ""
+// mayEndAnother reports whether revoking p's token could end one of others, or a login that we
+// cannot see. An issuer may revoke all that a client holds for the user, and some answer
+// every registration with the same client.
+func mayEndAnother(p *profiles.Profile, others []*profiles.Profile) bool {
+	own := p.OAuth
+	return p.SignIn.ClientID != "" || p.SignIn.ClientMetadataURL != "" || slices.ContainsFunc(others, func(other *profiles.Profile) bool {
+		theirs := cmp.Or(other.OAuth, &profiles.OAuth{AccessToken: other.Connection.Token})
+		return own.ClientID == theirs.ClientID || own.AccessToken == theirs.AccessToken || own.RefreshToken != "" && own.RefreshToken == theirs.RefreshToken
+	})
+}
+
+// neighbours returns the stored profiles for p's origin. It asks no keyring that the login has not needed.
+func neighbours(ctx context.Context, store *profiles.Store, p *profiles.Profile) (found []*profiles.Profile) {
+	origin := func(address string) string {
+		u, err := url.Parse(address)
+		if err != nil {
+			return ""
+		}
+		return Origin(u)
+	}
+	entries, _ := store.List() // a profile that cannot be read is no reason to leave a token alive
+	entries = slices.DeleteFunc(entries, func(e profiles.Entry) bool {
+		return origin(e.ServerURL) != origin(p.ServerURL) || e.Store == profiles.InKeyring && p.Store != profiles.InKeyring && e.Alias != p.Alias
+	})
+	for _, loaded := range store.LoadAll(ctx, entries) {
+		if loaded.Err == nil {
+			found = append(found, loaded.Profile)
+		}
+	}
+	return found
 }
 
 // Revoke asks p's issuer to end the login (RFC 7009), and gives up after a few
