@@ -63,8 +63,10 @@ func TestAfterAChangeOfNetwork(t *testing.T) {
 	note := clitest.Args{"notePublicId": "alphawelcome", "content": "new", "workspaceSlug": "alpha"}
 	connect := func(server *kontextedtest.Server) (*gateway, *clitest.Client) {
 		g, u := newGateway(t, server), clitest.NewUser(t)
-		u.RunWithStdin(server.Mint(), "login", "--url", g.URL+"/mcp", "--alias", "x", "--with-token", "--write", "--workspace", "alpha")
+		// Whatever a write had to fetch first would meet the dead connections in its place.
+		u.RunWithStdin(server.Mint(), "login", "--url", g.URL+"/mcp", "--alias", "x", "--with-token", "--write", "--workspace", "alpha", "--no-note-tools")
 		client := u.Connect("--alias", "x")
+		client.Tools()
 		var together sync.WaitGroup
 		together.Add(pooled)
 		server.Intercept(func(w http.ResponseWriter, _ *http.Request, m kontextedtest.Message, next func(http.ResponseWriter)) {
