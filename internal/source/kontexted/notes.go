@@ -1,6 +1,7 @@
 package kontexted
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -10,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -51,6 +53,7 @@ type Notes struct {
 	config Config
 	*workspace
 	tools func() *source.Toolset
+	tidy  func()
 
 	mu    sync.Mutex
 	offer offer
@@ -72,12 +75,12 @@ func New(next rpc.Handler, c Config) *Notes {
 	mount, _ := SplitPath(c.Endpoint.EscapedPath())
 	base := (&url.URL{Scheme: c.Endpoint.Scheme, Host: c.Endpoint.Host, Path: "/"}).JoinPath(mount)
 	// A later login may point the same profile at another server or workspace.
+	key := fmt.Sprintf("%.8x", sha256.Sum256([]byte(network.Origin(base)+mount+"\n"+c.Workspace)))
 	within := func(dir string, sub ...string) string {
 		if dir == "" {
 			return ""
 		}
-		key := sha256.Sum256([]byte(network.Origin(base) + mount + "\n" + c.Workspace))
-		return filepath.Join(dir, fmt.Sprintf("%.8x", key), filepath.Join(sub...))
+		return filepath.Join(dir, key, filepath.Join(sub...))
 	}
 	api := &syncapi.Client{Base: base, Workspace: c.Workspace, Transport: c.Transport, Secrets: c.Secrets}
 	n := &Notes{next: next, config: c, workspace: &workspace{
@@ -87,7 +90,19 @@ func New(next rpc.Handler, c Config) *Notes {
 		history: undo.New(within(c.UndoDir, "changes")),
 	}}
 	n.tools = sync.OnceValue(func() *source.Toolset { return n.toolset(cmp.Or(c.ResultLimit, source.AssistantLimit)) })
+	n.tidy = sync.OnceFunc(func() { n.removeUnusedCopies(key) })
 	return n
+}
+
+// removeUnusedCopies removes what the profile kept of an earlier workspace, or
+// before its note tools were turned off. The undo history is no cache, and stays.
+func (n *Notes) removeUnusedCopies(key string) {
+	copies, _ := os.ReadDir(n.config.CopyDir) // no folder, no copies
+	for _, entry := range copies {
+		if entry.Name() != key || !n.enabled() {
+			_ = os.RemoveAll(filepath.Join(n.config.CopyDir, entry.Name())) // the next process tries again
+		}
+	}
 }
 
 // Close ends the work in the background.
@@ -103,19 +118,25 @@ func (n *Notes) Handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (re
 	case req.Method == rpc.Initialize, req.Method == rpc.Discover:
 		result, err = n.handshake(ctx, req, peer)
 	case req.Method == rpc.ListTools && req.IsCall():
+		n.tidy()
 		result, err = n.listTools(ctx, req, peer)
 	case req.Method == rpc.CallTool && n.slug != "":
 		result, err = n.relay(ctx, req, peer)
 	default:
 		result, err = n.next(ctx, req, peer)
 	}
-	if n.enabled() && needsLogin(err) {
+	if n.enabled() && (needsLogin(err) || refusesWorkspace(result)) {
 		n.copy.Heard(ctx, syncapi.ErrRefused)
 	}
 	return result, err
 }
 
 func needsLogin(err error) bool { return errors.As(err, new(*oauth.LoginError)) }
+
+// refusesWorkspace looks only at short results, as nearly all others are notes.
+func refusesWorkspace(result json.RawMessage) bool {
+	return len(result) < 200 && bytes.Contains(result, []byte("Workspace not found")) && rpc.AsObject(result).IsTrue("isError")
+}
 
 // serve runs one of the note tools.
 func (n *Notes) serve(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {

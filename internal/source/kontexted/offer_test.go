@@ -3,6 +3,8 @@ package kontexted_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -142,6 +144,49 @@ func TestWithoutTheNoteTools(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWithoutAWorkspace(t *testing.T) {
+	t.Parallel()
+	server, user := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	user.Setenv("KONTEXTED_TOKEN", server.Mint())
+	want.Equal(t, "tools", user.Connect("serve", "mcp", "--url", server.URL).ToolNames(), kontexted.ReadTools)
+	user.MustRun("login", "--url", server.URL, "--alias", "all", "--callback-port", "0")
+	result := user.MustRun("tools", "--alias", "all")
+	want.Contains(t, result.Stdout+result.Stderr, "no workspace")
+	want.Equal(t, "sync requests", len(server.SyncRequests()), 0)
+}
+
+func TestWithoutAProfileNothingIsStored(t *testing.T) {
+	t.Parallel()
+	s := &scene{t: t, user: clitest.NewUser(t), server: kontextedtest.New(t, kontextedtest.Options{})}
+	s.user.Setenv("KONTEXTED_TOKEN", s.server.Mint())
+	s.Client = s.user.Connect("serve", "mcp", "--url", s.server.URL, "--workspace", "alpha", "--write")
+	s.ok("deleteNote", args{"note": "roadmap"})
+	s.ok("undoNote", args{"note": "roadmap"})
+	s.ok("searchNotes", args{"query": "frost"}, "1. roadmap")
+	want.Equal(t, "files with a note's text", s.filesWith("frost warnings"), nil)
+}
+
+func TestTheNoteToolsAreAudited(t *testing.T) {
+	s := newScene(t, "--write")
+	log := filepath.Join(s.user.Home, "audit.log")
+	s.restart("--audit-log", log)
+	s.ok("readNote", args{"note": "roadmap"})
+	s.ok("deleteNote", args{"note": "roadmap"})
+	s.CloseStdin()
+	s.Wait()
+	lines, _ := os.ReadFile(log)
+	want.Contains(t, string(lines), `"tool":"readNote","write":false,"outcome":"ok"`, `"tool":"deleteNote","write":true,"outcome":"ok"`)
+}
+
+func TestAnInteractiveProxySignsInAgain(t *testing.T) {
+	s := newScene(t)
+	s.restart("--interactive")
+	s.ok("listNotes", args{})
+	s.server.RevokeLogins(kontextedtest.Revoked)
+	s.ok("readNote", args{"note": "roadmap"}, "frost")
+	want.Equal(t, "sign-ins", len(s.user.BrowserOpens()), 2)
 }
 
 func TestOnlyKontextedIsSentASyncRequest(t *testing.T) {

@@ -193,6 +193,28 @@ func TestARefusalClosesTheCopy(t *testing.T) {
 	}
 }
 
+func TestARefusalOfARelayedCallClosesTheCopyToo(t *testing.T) {
+	s := newScene(t)
+	s.ok("listNotes", args{})
+	s.web.Close()
+	s.fails("getWorkspaceTree", args{})
+	s.server.Stop()
+	s.fails("listNotes", args{}, "last refused")
+}
+
+func TestACopyThatIsNoLongerUsedIsRemoved(t *testing.T) {
+	s := newScene(t)
+	s.CloseStdin()
+	s.Wait()
+	s.user.MustRun("call", "--alias", "alpha", "searchNotes", "query=frost")
+	s.user.MustRun("set", "--alias", "alpha", "--workspace", "beta")
+	want.Contains(t, s.user.MustRun("call", "--alias", "alpha", "searchNotes", "query=frost bread").Stdout, "1. beta-plan")
+	want.Equal(t, "files of the earlier workspace", s.filesWith("frost warnings"), nil)
+	s.user.MustRun("set", "--alias", "alpha", "--no-note-tools")
+	s.user.MustRun("tools", "--alias", "alpha")
+	want.Equal(t, "files without the note tools", s.filesWith("bread timer"), nil)
+}
+
 func TestAnExpiredTokenIsRenewedWithoutAChallenge(t *testing.T) {
 	s := newScene(t, "--write")
 	s.ok("listNotes", args{})

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -194,6 +196,16 @@ func TestMove(t *testing.T) {
 	s.refuses("moveNote", args{"note": before.ID, "title": "Retitled"}, "several folders")
 	s.refuses("writeNote", args{"note": "guides/new", "content": "x"}, "several folders")
 	s.ok("moveNote", args{"note": before.ID, "to": "plans/"})
+}
+
+func TestNothingIsWrittenThatCouldNotBeUndone(t *testing.T) {
+	s := newScene(t, "--write")
+	if err := os.WriteFile(filepath.Join(s.user.Home, ".kontexted", "mcp", "undo"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.refuses("deleteNote", args{"note": "roadmap"}, "could not be undone")
+	s.ok("updateNoteContent", args{"notePublicId": "alpharoadmap", "content": "as before there was an undo"})
+	s.AwaitStderr("undoNote will not be able")
 }
 
 func TestADeletionChecksJustBefore(t *testing.T) {

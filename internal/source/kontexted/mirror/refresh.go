@@ -131,8 +131,9 @@ func (m *Mirror) pull(ctx context.Context, old *Snapshot, since time.Time, statu
 	if size > syncapi.MaxPull {
 		return nil, syncapi.ErrTooLarge
 	}
+	quiet := !d.changed && len(pulled.Deleted) == 0 // a note may have come and gone around the counts
 	c.drifted = pulled.Time.Before(since) ||
-		!d.changed && (len(old.Notes) != status.Notes || len(old.Folders) < status.Folders || !old.lastModified().Equal(status.LastModified))
+		quiet && (len(old.Notes) != status.Notes || len(old.Folders) < status.Folders || !old.lastModified().Equal(status.LastModified))
 	return c, nil
 }
 
