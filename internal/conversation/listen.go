@@ -68,10 +68,10 @@ func (c *Conversation) listen(ctx context.Context, req *rpc.Request, peer rpc.Pe
 	if answered(); err != nil {
 		return nil, err
 	}
-	// Only a modern source knows what an extension's filter means. With any other, we serve the rest.
+	// Only a modern source with a stream knows what an extension's filter means. With any other, we serve the rest.
 	if len(req.Params.Object("notifications").Without("toolsListChanged", "promptsListChanged", "resourcesListChanged", "resourceSubscriptions")) > 0 {
 		raw, err := c.next(ctx, req, s)
-		if ctx.Err() == nil && !errors.Is(err, rpc.ErrNoStream) {
+		if ctx.Err() == nil && !errors.Is(err, rpc.ErrNoStream) && rpc.Code(err) != jsonrpc.CodeMethodNotFound {
 			return s.tag(rpc.AsObject(raw)), err
 		}
 	}

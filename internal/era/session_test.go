@@ -80,3 +80,13 @@ func TestAnAnswerIsNotSentUnderALoginThatIsOver(t *testing.T) {
 		})
 	}
 }
+
+func TestAFilterThatTheSourceDoesNotKnowLeavesTheRestOfASubscription(t *testing.T) {
+	t.Parallel()
+	for _, source := range [][]string{{"markdown", "--dir", t.TempDir()}, {"mcp", "--url", listen(t, legacyScript())}, {"mcp", "--url", listen(t, modernScript())}} {
+		client := clitest.NewUser(t).Start(append([]string{"serve"}, source...)...)
+		id := client.Begin(rpc.Listen, modern(clitest.Args{"notifications": clitest.Args{"toolsListChanged": true, "taskIds": []string{"1"}}}))
+		clitest.Eventually(t, "a message", func() bool { return len(client.Messages()) > 0 })
+		want.Contains(t, client.Lines()[0], `"notifications":{"toolsListChanged":true}`, fmt.Sprintf(`subscriptionId":%d`, id))
+	}
+}
