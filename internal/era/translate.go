@@ -37,12 +37,12 @@ func (n *line) modernMeta(meta rpc.Object) rpc.Object {
 // input, the client gets the requests that a legacy server would send.
 func (n *line) askModern(ctx context.Context, l *link, r *request) (json.RawMessage, error) {
 	if r.modern {
-		return l.handle(ctx, r.Request, r.peer)
+		return l.conn.Handle(ctx, r.Request, r.peer)
 	}
 	first := r.Params.With("_meta", n.modernMeta(r.Params.Object("_meta")).JSON())
 	params := first
 	for round := range maxRounds {
-		raw, err := l.handle(ctx, r.WithParams(params), r.peer)
+		raw, err := l.conn.Handle(ctx, r.WithParams(params), r.peer)
 		if round > 0 && errors.Is(err, rpc.ErrStale) {
 			return nil, errors.New("the answer was not sent, because the profile or the server's tools changed meanwhile; call the tool again")
 		} else if round > 0 && err != nil {
@@ -69,14 +69,6 @@ func (n *line) askModern(ctx context.Context, l *link, r *request) (json.RawMess
 		}
 	}
 	return nil, fmt.Errorf("the server still asks for input after the limit of %d rounds", maxRounds)
-}
-
-// handle sends a client's request, unless what it was judged by has changed while it waited.
-func (l *link) handle(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
-	if err := req.Check(); err != nil {
-		return nil, err
-	}
-	return l.conn.Handle(ctx, req, peer)
 }
 
 func askClient(ctx context.Context, peer rpc.Peer, input rpc.Object) (json.RawMessage, error) {
@@ -108,10 +100,10 @@ func (n *line) askLegacy(ctx context.Context, l *link, r *request) (json.RawMess
 	isList := strings.HasSuffix(r.Method, "/list")
 	switch {
 	case !r.modern && r.Method == rpc.ListTools:
-		raw, err := l.handle(ctx, r.Request, r.peer)
+		raw, err := l.conn.Handle(ctx, r.Request, r.peer)
 		return withoutEmptyCursor(rpc.AsObject(raw)).JSON(), err
 	case !r.modern:
-		return l.handle(ctx, r.Request, r.peer)
+		return l.conn.Handle(ctx, r.Request, r.peer)
 	case r.Method == rpc.Listen:
 		return nil, rpc.ErrNoStream
 	case r.Params.Has("requestState") || len(r.Params.Object("inputResponses")) > 0: // the source would take it for a new call
@@ -120,7 +112,7 @@ func (n *line) askLegacy(ctx context.Context, l *link, r *request) (json.RawMess
 		l.logging.Do(func() { tell(ctx, l.conn, rpc.SetLevel, "level", "debug") }) // each request filters for itself
 	}
 	params := rpc.WithoutMeta(r.Params, rpc.MetaVersion, rpc.MetaClientInfo, rpc.MetaCapabilities, rpc.MetaLogLevel)
-	raw, err := l.handle(ctx, r.WithParams(params), r.legacyPeer())
+	raw, err := l.conn.Handle(ctx, r.WithParams(params), r.legacyPeer())
 	if wire, ok := errors.AsType[*jsonrpc.Error](err); ok && wire.Code == codeLegacyResourceNotFound {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: wire.Message, Data: wire.Data}
 	} else if err != nil {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kontexted/kontexted-mcp/internal/retry"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
@@ -44,8 +45,6 @@ type binding struct {
 	end      context.CancelFunc
 }
 
-func newFollower(life context.Context, o Options) *follower { return &follower{options: o, life: life} }
-
 // publish replaces the binding.
 func (f *follower) publish(login *Login, err error) {
 	b := &binding{follower: f, login: login, err: err}
@@ -54,9 +53,6 @@ func (f *follower) publish(login *Login, err error) {
 		old.end()
 	}
 }
-
-// fix stays with one login for good.
-func (f *follower) fix(login *Login) { f.publish(login, nil) }
 
 // follow starts with the stored login, and keeps looking for a later one.
 func (f *follower) follow(ctx context.Context, alias, workspace string) {
@@ -67,13 +63,8 @@ func (f *follower) follow(ctx context.Context, alias, workspace string) {
 		return
 	}
 	go func() {
-		for {
-			select {
-			case <-time.After(idleInterval):
-				f.look(f.life, false)
-			case <-f.life.Done():
-				return
-			}
+		for retry.Sleep(f.life, idleInterval) == nil {
+			f.look(f.life, false)
 		}
 	}()
 }
@@ -111,7 +102,7 @@ func (b *binding) Valid() bool { return b.follower.current() == b }
 
 // serve runs a request that has entered the login.
 func (b *binding) serve(ctx context.Context, req *rpc.Request, peer rpc.Peer) (result json.RawMessage, reads bool, err error) {
-	defer b.login.leave()
+	defer b.login.requests.Done()
 	peer = loginPeer{peer, b}
 	switch req = req.Bind(b); req.Method {
 	case rpc.CallTool:
@@ -202,11 +193,13 @@ func NeedsRestart(before, after *profiles.Profile) bool {
 // retire closes a login once its requests are over, or the proxy is. The caller holds f.mu.
 func (f *follower) retire(login *Login) {
 	login.retire()
+	over, drained := context.WithCancel(f.life)
+	go func() {
+		login.requests.Wait()
+		drained()
+	}()
 	f.closing.Go(func() {
-		select {
-		case <-login.drained:
-		case <-f.life.Done():
-		}
+		<-over.Done()
 		login.close()
 	})
 }
@@ -220,6 +213,3 @@ func (f *follower) stop() {
 		f.retire(login)
 	}
 }
-
-// close waits until the logins are closed. It follows stop, and the end of f.life.
-func (f *follower) close() { f.closing.Wait() }

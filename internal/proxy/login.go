@@ -39,9 +39,8 @@ type Login struct {
 	audit  audit.Log
 
 	mu       sync.Mutex
-	requests int
 	retired  bool
-	drained  chan struct{} // closed when it is retired and has no requests
+	requests sync.WaitGroup
 }
 
 // ErrSettings matches the error of a kind that refuses its settings.
@@ -52,7 +51,7 @@ var ErrAuditLog = errors.New("no audit log")
 
 // openLogin contacts nobody. Only a stored profile saves its tokens and has caches on disk.
 func openLogin(p *profiles.Profile, o Options, stored bool) (l *Login, err error) {
-	l = &Login{Profile: p, Rules: Rules(p), cache: new(servercache.Cache), audit: audit.Log(cmp.Or(o.AuditLog, p.AuditLog)), drained: make(chan struct{})}
+	l = &Login{Profile: p, Rules: Rules(p), cache: new(servercache.Cache), audit: audit.Log(cmp.Or(o.AuditLog, p.AuditLog))}
 	l.Rules.Write = *cmp.Or(o.Write, &p.Write)
 	if l.audit != "" {
 		if err := l.audit.Check(); err != nil {
@@ -129,22 +128,14 @@ func Rules(p *profiles.Profile) *guard.Rules {
 	}
 }
 
-// enter counts a request, unless the login has been retired. Each is followed by leave.
+// enter counts a request, unless the login has been retired. The request ends with requests.Done.
 func (l *Login) enter() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.retired {
-		l.requests++
+		l.requests.Add(1)
 	}
 	return !l.retired
-}
-
-func (l *Login) leave() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.requests--; l.retired && l.requests == 0 {
-		close(l.drained)
-	}
 }
 
 func (l *Login) isRetired() bool {
@@ -159,9 +150,7 @@ func (l *Login) isRetired() bool {
 func (l *Login) retire() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.retired = true; l.requests == 0 {
-		close(l.drained)
-	}
+	l.retired = true
 	if l.cache.Close(); l.Credentials != nil {
 		l.Credentials.StopRenewing()
 	}

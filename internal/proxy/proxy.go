@@ -60,7 +60,7 @@ type Proxy struct {
 func newProxy(o Options) *Proxy {
 	// What runs in the background must never open a browser.
 	life, end := context.WithCancel(oauth.Quietly(context.Background()))
-	p := &Proxy{options: o, logins: newFollower(life, o), end: end}
+	p := &Proxy{options: o, logins: &follower{options: o, life: life}, end: end}
 	if p.Handle = conversation.Stateless(life, p.route); o.Client != nil {
 		p.conversation = conversation.New(life, p.route, o.Client)
 		p.Handle = p.conversation.Handle
@@ -76,7 +76,7 @@ func Open(profile *profiles.Profile, o Options) (*Proxy, error) {
 		return nil, err
 	}
 	p := newProxy(o)
-	p.logins.fix(login)
+	p.logins.publish(login, nil)
 	return p, nil
 }
 
@@ -96,7 +96,7 @@ func (p *Proxy) Close() {
 		p.conversation.Close()
 	}
 	p.end()
-	p.logins.close()
+	p.logins.closing.Wait()
 }
 
 // NeedsLogin reports whether only a login can mend err.

@@ -12,6 +12,7 @@ import (
 type Conn interface {
 	// Handle is a Handler. In both eras a Listen request opens the stream of what
 	// the source sends unasked, tells peer Acknowledged, and lasts as long as it.
+	// A Conn that can keep a request waiting calls its Check before each attempt.
 	Handle(ctx context.Context, req *Request, peer Peer) (json.RawMessage, error)
 	// HasSession reports whether the source keeps state for this Conn.
 	HasSession() bool
