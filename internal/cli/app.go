@@ -150,8 +150,8 @@ func (a *app) store(c *cli.Context) (*profiles.Store, error) {
 	return store, nil
 }
 
-// chainOptions returns what the flags that c has say about a proxy.
-func (a *app) chainOptions(c *cli.Context, store *profiles.Store) proxy.Options {
+// proxyOptions returns what the flags that c has say about a proxy.
+func (a *app) proxyOptions(c *cli.Context, store *profiles.Store) proxy.Options {
 	return proxy.Options{Store: store, Kinds: kinds, Version: currentVersion(), Log: a.logger(c.Bool("debug"))}
 }
 
@@ -173,7 +173,7 @@ func (a *app) follow(c *cli.Context, adjust func(*proxy.Options)) (*proxy.Proxy,
 	if err != nil {
 		return nil, err
 	}
-	o := a.chainOptions(c, store)
+	o := a.proxyOptions(c, store)
 	o.ResultLimit = limit
 	o.Advise = func(err error) error { return adviseFromProject(err, alias, workspace) }
 	if o.Write = write; adjust != nil {

@@ -60,7 +60,7 @@ func (a *app) doctor(c *cli.Context) error {
 
 	only := cmp.Or(alias, workspace)
 	for _, entry := range entries {
-		checks := doctor.Examine(c.Context, entry, installed, a.chainOptions(c, store))
+		checks := doctor.Examine(c.Context, entry, installed, a.proxyOptions(c, store))
 		if err := c.Err(); err != nil {
 			return err
 		}

@@ -96,7 +96,7 @@ func (a *app) newLogin(c *cli.Context, store *profiles.Store, p *profiles.Profil
 		In: a.stdin, Out: a.stderr, Terminal: isTerminal(a.stdin) && isTerminal(a.stderr),
 		Browser: os.Getenv("BROWSER"), NoBrowser: c.Bool("no-browser"), Timeout: c.Duration("timeout"),
 	}
-	return &login.Login{Profile: p, Options: a.chainOptions(c, store), Prompt: prompt}
+	return &login.Login{Profile: p, Options: a.proxyOptions(c, store), Prompt: prompt}
 }
 
 // loginRemote logs in to the MCP server that --url means, or else to the profile's own.

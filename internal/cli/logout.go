@@ -70,7 +70,7 @@ func (a *app) logout(c *cli.Context) error {
 	removals, err := store.RemoveAll(c.Context, aliases, c.Bool("force"))
 	failures := []error{err}
 	for _, removal := range removals {
-		failures = append(failures, a.finishRemoval(c.Context, a.chainOptions(c, store), removal, err == nil))
+		failures = append(failures, a.finishRemoval(c.Context, a.proxyOptions(c, store), removal, err == nil))
 	}
 	return errors.Join(failures...)
 }

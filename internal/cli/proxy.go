@@ -109,7 +109,7 @@ func (a *app) newServing(c *cli.Context, openOnLoopback bool) (*serving, error) 
 	return s, nil
 }
 
-// adjust fits a chain to the front end.
+// adjust fits a proxy to the front end.
 func (s *serving) adjust(o *proxy.Options) {
 	o.AuditLog, o.Shared = s.auditLog, s.address != ""
 	if !o.Shared {

@@ -88,7 +88,7 @@ func (a *app) serveProfile(c *cli.Context, p *profiles.Profile, openOnLoopback b
 		return err
 	}
 	store, _ := profiles.Open() // only for the folder of a kind's caches: a container may have no home
-	o := a.chainOptions(c, store)
+	o := a.proxyOptions(c, store)
 	if endpoints != nil {
 		p.ServerURL = login.FirstEndpoint(c.Context, *p, endpoints, o)
 	}

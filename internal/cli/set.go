@@ -87,7 +87,7 @@ func (a *app) set(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	options := a.chainOptions(c, store)
+	options := a.proxyOptions(c, store)
 	edit.Open = func(p *profiles.Profile) error {
 		ch, err := openChain(p, options)
 		if err == nil {
