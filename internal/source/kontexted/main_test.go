@@ -109,9 +109,9 @@ func (s *scene) once(route string, handle func(w http.ResponseWriter, next func(
 	})
 }
 
-// justBefore has the teammate act as the next request for route arrives.
-func (s *scene) justBefore(route string, act func()) {
-	s.once(route, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
+// beforePush has the teammate act as the next push arrives.
+func (s *scene) beforePush(act func()) {
+	s.once(kontextedtest.PushRoute, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
 		act()
 		next(w)
 	})

@@ -218,7 +218,7 @@ func TestACopyThatIsNoLongerUsedIsRemoved(t *testing.T) {
 func TestAnExpiredTokenIsRenewedWithoutAChallenge(t *testing.T) {
 	s := newScene(t, "--write")
 	s.ok("listNotes", args{})
-	s.justBefore(kontextedtest.PushRoute, s.server.RevokeAccessTokens)
+	s.beforePush(s.server.RevokeAccessTokens)
 	s.ok("editNote", args{"note": "roadmap", "append": "- Winter: rest."})
 	want.Equal(t, "entries", strings.Count(s.web.Note("roadmap").Content, "Winter"), 1)
 }

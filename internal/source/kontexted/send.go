@@ -80,7 +80,7 @@ func (t *transaction) checkPushable(r *revision) error {
 
 func (t *transaction) checkUnchanged(ctx context.Context, before *revision) error {
 	now, err := t.fetch(ctx, before.id)
-	if err == nil && !(now.updated.Equal(before.updated) && now.Equal(&before.State)) {
+	if err == nil && (!now.updated.Equal(before.updated) || !now.Equal(&before.State)) {
 		return syncapi.ErrConflict
 	}
 	return err

@@ -46,7 +46,7 @@ func TestUndoNeverLosesSomeoneElsesWork(t *testing.T) {
 	s.refuses("undoNote", note, "someone else has changed")
 
 	s.ok("editNote", replace(id, "b", "d"))
-	s.justBefore(kontextedtest.PushRoute, func() { s.web.Save(id, "at the last moment") })
+	s.beforePush(func() { s.web.Save(id, "at the last moment") })
 	s.fails("undoNote", note, "someone else has changed")
 	s.wantContent(id, "at the last moment")
 

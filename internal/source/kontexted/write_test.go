@@ -39,11 +39,11 @@ func TestEdit(t *testing.T) {
 func TestAnEditKeepsATeammatesSave(t *testing.T) {
 	s := newScene(t, "--write")
 	id := s.web.Add("plan", "a\nb\n")
-	s.justBefore(kontextedtest.PushRoute, func() { s.web.Save(id, "a\nb\ntheirs\n") })
+	s.beforePush(func() { s.web.Save(id, "a\nb\ntheirs\n") })
 	s.ok("editNote", replace("plan", "b", "B"), "typing in the web editor")
 	s.wantContent(id, "a\nB\ntheirs\n")
 
-	s.justBefore(kontextedtest.PushRoute, func() { s.web.Move(id, "alphaguides", "renamed") })
+	s.beforePush(func() { s.web.Move(id, "alphaguides", "renamed") })
 	s.ok("editNote", replace("plan", "B", "C"), "path: guides/renamed")
 	s.wantContent("guides/renamed", "a\nC\ntheirs\n")
 
@@ -107,7 +107,7 @@ func TestAnEditNeverMovesANote(t *testing.T) {
 
 func TestAFolderRenamedDuringAPushIsReported(t *testing.T) {
 	s := newScene(t, "--write")
-	s.justBefore(kontextedtest.PushRoute, func() { s.web.MoveFolder("alphaguides", "", "manuals") })
+	s.beforePush(func() { s.web.MoveFolder("alphaguides", "", "manuals") })
 	s.ok("editNote", args{"note": "guides/setup", "append": "3. Enjoy."}, "Warning", "moveNote to manuals/setup")
 }
 
@@ -159,7 +159,7 @@ func TestWrite(t *testing.T) {
 
 	current := s.web.Note("specs/v2/api")
 	want.Lacks(t, s.refuses("writeNote", args{"note": "specs/v2/api", "content": "x"}, "readNote"), current.Version)
-	s.justBefore(kontextedtest.PushRoute, func() { s.web.Save(current.ID, "theirs\r\n") })
+	s.beforePush(func() { s.web.Save(current.ID, "theirs\r\n") })
 	stale := s.fails("writeNote", args{"note": "specs/v2/api", "content": "x", "version": field(created, "version")}, "has changed", "readNote")
 	want.Lacks(t, stale, s.web.Note(current.ID).Version)
 	s.refuses("writeNote", args{"note": current.ID, "content": "x", "version": "2999-01-01T00:00:00.000Z"}, "has changed")

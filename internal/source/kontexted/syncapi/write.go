@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -88,7 +89,7 @@ func (c *Client) push(ctx context.Context, what string, change map[string]any) (
 	if err := c.call(ctx, req, &answer); err != nil {
 		return "", err
 	}
-	switch failed, done := answer["errors"], append(answer["accepted"], answer["created"]...); {
+	switch failed, done := answer["errors"], slices.Concat(answer["accepted"], answer["created"]); {
 	case len(done) > 0:
 		return done[0].ID, nil
 	case len(answer["conflicts"]) > 0:
