@@ -35,11 +35,7 @@ func TestEverything(t *testing.T) {
 					t.Run("progress", a.progress)
 					t.Run("prompts", a.prompts)
 					t.Run("resources", a.resources)
-					if version == rpc.Legacy {
-						t.Run("the server's own requests", a.serverRequests)
-					} else {
-						t.Run("no requests that the client cannot take", a.noServerRequests)
-					}
+					t.Run("the server's own requests", a.serverRequests)
 				})
 			}
 			t.Run("read-only", func(t *testing.T) {
@@ -155,17 +151,4 @@ func (a *sdkAssistant) serverRequests(t *testing.T) {
 	answered(t, "SAY THIS LOUDLY", "shouter")(a.call("trigger-sampling-request", clitest.Args{"prompt": "say this loudly"}))
 	answered(t, "Name: typed into the form")(a.call("trigger-elicitation-request", clitest.Args{}))
 	answered(t, "file:///project")(a.call("get-roots-list", clitest.Args{}))
-}
-
-// noServerRequests holds because a server cannot send a modern client requests of
-// its own. Told of no such capabilities, this one offers no tools that need them.
-func (a *sdkAssistant) noServerRequests(t *testing.T) {
-	for tool, err := range a.Tools(a.ctx, nil) {
-		if err != nil {
-			t.Fatal(err)
-		}
-		if slices.Contains([]string{"trigger-sampling-request", "trigger-elicitation-request", "get-roots-list"}, tool.Name) {
-			t.Errorf("%s is offered, but could never finish", tool.Name)
-		}
-	}
 }
