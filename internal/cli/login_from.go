@@ -63,10 +63,11 @@ func (a *app) loginFrom(c *cli.Context) error {
 			p.Alias, strings.Join(weakened, ", "), program)
 	}
 	if !c.Bool("yes") {
-		if yes, err := a.confirm(c.Context, proposal.Question(old)); !yes {
-			if !isTerminal(a.stdin) {
-				a.sayf("")
-			}
+		yes, err := a.confirm(c.Context, proposal.Question(old))
+		if !isTerminal(a.stdin) {
+			a.sayf("") // no echo has ended the line
+		}
+		if !yes {
 			return cmp.Or(err, errors.New("nothing was stored; run this in a terminal, and answer y if you trust the above"))
 		}
 	}
