@@ -12,6 +12,7 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/want"
+	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
 const tree = "getWorkspaceTree"
@@ -149,6 +150,23 @@ func TestProxyReportsADeadLoginAndTakesUpTheNext(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestACallThatWaitsForARefreshGoesOnWithANewLogin(t *testing.T) {
+	server, user := loggedIn(t, kontextedtest.Options{})
+	proxy := connect(user, 1, "--debug")[0]
+	t.Setenv("HOME", user.Home)
+	t.Setenv("USERPROFILE", user.Home)
+	store, err := profiles.Open()
+	must(t, err)
+	unlock, err := store.Lock(t.Context(), "refresh-alpha") // as a process does that cannot save its token
+	must(t, err)
+	defer unlock()
+	server.RevokeAccessTokens()
+	id := proxy.BeginCall(tree, nil)
+	proxy.AwaitStderr("the server refused the credentials")
+	user.MustRun("login", "--alias", "alpha")
+	want.Contains(t, proxy.Answer(id).Text, "alphawelcome")
 }
 
 func TestInteractiveProxiesShareOneSignIn(t *testing.T) {

@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	creds, err := t.keeper.usable(ctx)
 	if err != nil {
 		closeBody(req)
-		return nil, retry.Unsent(err)
+		return nil, unsent(ctx, err)
 	}
 	var tried remedies
 	for body := req.Body; ; {
@@ -90,9 +91,15 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			body, err = bodyAgain(req)
 		}
 		if err != nil {
-			return nil, retry.Unsent(err)
+			return nil, unsent(ctx, err)
 		}
 	}
+}
+
+// unsent is the error of a request that got no credentials. A lapsed precondition comes first:
+// a new login ends every wait of the old one, and the caller can go on with the new.
+func unsent(ctx context.Context, err error) error {
+	return retry.Unsent(cmp.Or(retry.CheckPrecondition(ctx), err))
 }
 
 const maxReplacements = 4
