@@ -77,7 +77,7 @@ func (a *app) login(c *cli.Context) error {
 	}
 	entry, err := store.Choose(alias, workspace)
 	if errors.Is(err, profiles.ErrNotFound) {
-		return usagef("%w", err)
+		return usagef("%w", adviseFromProject(err, alias, workspace))
 	} else if err != nil {
 		return err
 	}

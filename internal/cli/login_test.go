@@ -307,3 +307,27 @@ func TestLogout(t *testing.T) {
 	cached, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "cache", "*", "*"))
 	want.Equal(t, "caches", cached, nil)
 }
+
+func TestLoginByAliasPointsToTheProjectsFile(t *testing.T) {
+	t.Parallel()
+	u := clitest.NewUser(t)
+	inProject(t, u, oneProfile(`"serverUrl": %q, "workspace": "alpha"`, "http://localhost/mcp"))
+	got := u.Run("login", "--alias", "alpha")
+	want.Equal(t, "exit code", got.Code, 2)
+	want.Contains(t, got.Stderr, "login --from")
+}
+
+func TestLoginWithNoNoteToolsRemovesTheCopy(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	u.Login(server)
+	u.MustRun("call", "--alias", "alpha", "searchNotes", "query=roadmap")
+	for _, step := range []struct {
+		flag   string
+		copies int
+	}{{"--no-note-tools=false", 1}, {"--no-note-tools", 0}} {
+		u.MustRun("login", "--alias", "alpha", step.flag)
+		found, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "cache", "notes", "*"))
+		want.Equal(t, "copies after "+step.flag, len(found), step.copies)
+	}
+}

@@ -95,6 +95,7 @@ func (l *Login) Run(ctx context.Context) error {
 		"Next, unless your assistant has it already, run in the terminal: kontexted-mcp install CLIENT --alias %[1]s", p.Alias))
 	if p.Kind == profiles.KindMCP {
 		l.warn("the tool list could not be cached: ", l.proof.Remember(p))
+		l.warn("the copy of its notes could not be removed: ", l.Options.DropUnusedCopy(p))
 		l.warn("", oauth.ShortLived(p))
 		l.Warnings = append(l.Warnings, strippedVariables(ctx, p)...)
 	}
