@@ -55,16 +55,20 @@ func (a answer) text(name string) string {
 	return ""
 }
 
+// decisiveCodes say whether to ask again. They stay whole even if a secret, such as the value
+// of a header "X-Mode: auth", is a part of one.
+var decisiveCodes = []string{"authorization_pending", "slow_down", "invalid_grant"}
+
 // refusal returns the issuer's own refusal (RFC 6749 section 5.2), if a is one and not an outage.
 func (a answer) refusal(secrets []string) *grantError {
 	code, _ := a["error"].(string)
 	if code == "" || code == "temporarily_unavailable" || code == "server_error" || a.text("access_token") != "" {
 		return nil
 	}
-	return &grantError{
-		code:        sanitize.OneLine(sanitize.Redact(code, secrets...), 60),
-		description: sanitize.OneLine(sanitize.Redact(a.text("error_description"), secrets...), 300),
+	if !slices.Contains(decisiveCodes, code) {
+		code = sanitize.OneLine(sanitize.Redact(code, secrets...), 60)
 	}
+	return &grantError{code: code, description: sanitize.OneLine(sanitize.Redact(a.text("error_description"), secrets...), 300)}
 }
 
 // expiry returns when the access token expires, or the zero time if a does not say.

@@ -59,3 +59,11 @@ func FuzzTokenAnswer(f *testing.F) {
 		}
 	})
 }
+
+func TestAShortSecretGarblesNoDecisiveCode(t *testing.T) {
+	for code, shown := range map[string]string{"authorization_pending": "authorization_pending", "no auth": "no [redacted]"} {
+		if got := (answer{"error": code}).refusal([]string{"auth"}).code; got != shown {
+			t.Errorf("the code %q became %q, want %q", code, got, shown)
+		}
+	}
+}

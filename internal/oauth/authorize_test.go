@@ -207,7 +207,7 @@ func TestDeviceGrantFails(t *testing.T) {
 			s.overrides["/device"] = always(200, object{"device_code": "d", "verification_uri": "file:///etc/passwd"})
 		},
 		"the code expired": func(s *site) {
-			s.overrides["/device"] = always(200, object{"device_code": "d", "verification_uri": s.URL, "expires_in": -1})
+			s.overrides["/device"] = always(200, object{"device_code": "d", "verification_uri": s.URL, "expires_in": 0.01})
 		},
 	} {
 		s := newSite(t)

@@ -254,6 +254,27 @@ func TestAKnownClientAtThePythonSDK(t *testing.T) {
 	want.Lacks(t, user.MustRun("logout").Stderr, "Warning")
 }
 
+func TestAClientThatWasRegisteredForBasicStaysWithIt(t *testing.T) {
+	t.Parallel()
+	s, user := newSite(t), clitest.NewUser(t)
+	s.require("client_secret_basic")
+	user.MustRun(s.login()...)
+	s.issuer()["token_endpoint_auth_methods_supported"] = []string{"client_secret_basic", "client_secret_post"}
+	s.revokeAccessTokens()
+	works(user)
+	want.Lacks(t, user.MustRun("logout").Stderr, "Warning")
+}
+
+func TestADeviceAnswerIsReadAsGenerouslyAsATokenAnswer(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.codes["device"] = url.Values{}
+	s.overrides["/device"] = always(http.StatusOK, object{
+		"device_code": "device", "user_code": 123456, "verification_url": s.URL + "/verify", "interval": "1", "expires_in": "600",
+	})
+	want.Contains(t, clitest.NewUser(t).MustRun(s.login("--grant", "device")...).Stderr, "The code is 123456")
+}
+
 func TestRefreshTokensThatNeedAParameter(t *testing.T) {
 	t.Parallel()
 	for provider, param := range map[string]string{"Google": "access_type=offline", "oidc-provider": "prompt=consent"} {

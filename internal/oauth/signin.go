@@ -3,14 +3,12 @@ package oauth
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
-
-	"golang.org/x/oauth2"
 
 	"github.com/kontexted/kontexted-mcp/internal/hint"
 	"github.com/kontexted/kontexted-mcp/internal/rest"
@@ -106,32 +104,32 @@ func (c *client) signInWithDevice(ctx context.Context, issuer issuerMetadata, pr
 	if err != nil {
 		return err
 	}
-	var device oauth2.DeviceAuthResponse
-	if json.Unmarshal(body, &device) != nil || device.DeviceCode == "" {
+	device := readAnswer(body)
+	if device.text("device_code") == "" {
 		return errors.New("asking for a device code failed: the answer holds none")
 	}
-	address := cmp.Or(device.VerificationURIComplete, device.VerificationURI)
+	address := cmp.Or(device.text("verification_uri_complete"), device.text("verification_uri"), device.text("verification_url")) // the last is Google's
 	if err := c.network.check(ctx, "verification page", address); err != nil {
 		return err
 	}
 
 	ctx, cancel := prompt.withTimeout(ctx)
 	defer cancel()
-	if !device.Expiry.IsZero() {
-		ctx, cancel = context.WithDeadlineCause(ctx, device.Expiry, hint.With(errors.New("the code expired before the sign-in was finished"), "try again"))
+	if expiry := device.expiry(time.Now()); !expiry.IsZero() {
+		ctx, cancel = context.WithDeadlineCause(ctx, expiry, hint.With(errors.New("the code expired before the sign-in was finished"), "try again"))
 		defer cancel()
 	}
 	address = inertAddress(address)
-	prompt.printf("To sign in, open this address on any device:\n\n  %s\n\nThe code is %s\n", address, sanitize.OneLine(device.UserCode, 100))
+	prompt.printf("To sign in, open this address on any device:\n\n  %s\n\nThe code is %s\n", address, sanitize.OneLine(device.text("user_code"), 100))
 	return c.pollDevice(ctx, device, prompt, prompt.open(address))
 }
 
 // pollDevice stands in for the library's loop, which would send one client
 // assertion many times, and gives up at the first network fault.
-func (c *client) pollDevice(ctx context.Context, device oauth2.DeviceAuthResponse, prompt *Prompt, openFailed <-chan error) error {
+func (c *client) pollDevice(ctx context.Context, device answer, prompt *Prompt, openFailed <-chan error) error {
 	interval := 5 * time.Second
-	if device.Interval > 0 {
-		interval = time.Duration(min(device.Interval, 3600)) * time.Second
+	if seconds, _ := strconv.Atoi(device.text("interval")); seconds > 0 {
+		interval = time.Duration(min(seconds, 3600)) * time.Second
 	}
 	for {
 		select {
@@ -142,7 +140,7 @@ func (c *client) pollDevice(ctx context.Context, device oauth2.DeviceAuthRespons
 			continue
 		case <-time.After(interval):
 		}
-		err := c.grant(ctx, url.Values{"grant_type": {deviceGrant}, "device_code": {device.DeviceCode}})
+		err := c.grant(ctx, url.Values{"grant_type": {deviceGrant}, "device_code": {device.text("device_code")}})
 		refused, _ := errors.AsType[*grantError](err)
 		switch {
 		case err == nil:
