@@ -75,16 +75,19 @@ func (t *trial) inProcess(work func(*mcpclient.Process) error) (peakMB float64, 
 	return peakMB, took, err
 }
 
-func (t *trial) search(p *mcpclient.Process) error {
-	answer, err := p.MustSucceed("searchNotes", arguments{"query": question})
-	if err == nil && !strings.Contains(answer.Text(), "\n1. "+t.answer+" ") {
-		err = fmt.Errorf("the search did not put %s first:\n%s", t.answer, answer.Text())
+// search returns the work of asking a question, and checking the answer.
+func (t *trial) search(query string) func(*mcpclient.Process) error {
+	return func(p *mcpclient.Process) error {
+		answer, err := p.MustSucceed("searchNotes", arguments{"query": query})
+		if err == nil && !strings.Contains(answer.Text(), "\n1. "+t.answer+" ") {
+			err = fmt.Errorf("the search did not put %s first:\n%s", t.answer, answer.Text())
+		}
+		return err
 	}
-	return err
 }
 
 func (t *trial) firstUse() error {
-	peak, took, err := t.inProcess(t.search)
+	peak, took, err := t.inProcess(t.search(question))
 	if err == nil {
 		t.verdict(peak < firstPullMB, "first pull, index and search: %.0f MB (under %d), %.1f s", peak, firstPullMB, took.Seconds())
 	}
@@ -93,14 +96,17 @@ func (t *trial) firstUse() error {
 
 // laterProcesses takes turns with ripgrep, so that both meet the same load.
 func (t *trial) laterProcesses() error {
-	var ours, ripgrep []time.Duration
+	ours := map[string][]time.Duration{}
+	var ripgrep []time.Duration
 	var most float64
 	for range tries {
-		peak, took, err := t.inProcess(t.search)
-		if err != nil {
-			return err
+		for _, query := range []string{question, broadQuestion} {
+			peak, took, err := t.inProcess(t.search(query))
+			if err != nil {
+				return err
+			}
+			ours[query], most = append(ours[query], took), max(most, peak)
 		}
-		ours, most = append(ours, took), max(most, peak)
 		began := time.Now()
 		if out, err := exec.Command("rg", "-j2", "-i", keyword, filepath.Join(t.dir, "files")).CombinedOutput(); err != nil {
 			return fmt.Errorf("ripgrep: %w\n%s", err, out)
@@ -108,11 +114,14 @@ func (t *trial) laterProcesses() error {
 		ripgrep = append(ripgrep, time.Since(began))
 	}
 	t.verdict(most < laterProcessMB, "a later process, to its first search: %.0f MB (under %d)", most, laterProcessMB)
-	line := fmt.Sprintf("from its start to that answer: %.1f ms, %.2f of ripgrep's %.1f ms", median(ours), median(ours)/median(ripgrep), median(ripgrep))
-	if t.size >= raceFrom {
-		t.verdict(median(ours) < median(ripgrep), "%s (under 1)", line)
-	} else {
-		fmt.Println("      ", line)
+	for _, query := range []string{question, broadQuestion} {
+		ratio := median(ours[query]) / median(ripgrep)
+		line := fmt.Sprintf("from its start to the answer to %q: %.1f ms, %.2f of ripgrep's %.1f ms", query, median(ours[query]), ratio, median(ripgrep))
+		if t.size >= raceFrom && query == question {
+			t.verdict(ratio < 1, "%s (under 1)", line)
+		} else {
+			fmt.Println("      ", line)
+		}
 	}
 	return nil
 }
@@ -125,7 +134,7 @@ func (t *trial) session() error {
 		words := []string{"three", "seven"}
 		for i := range tries {
 			began := time.Now()
-			if err := t.search(p); err != nil {
+			if err := t.search(question)(p); err != nil {
 				return err
 			}
 			searches = append(searches, time.Since(began))

@@ -16,9 +16,14 @@ const (
 	noteSize = 20_000
 
 	// One note has this section, which each measurement must find.
-	planted  = "## Retries\n\nA client's retries are limited to three a minute.\n"
-	question = "how are retries limited"
-	keyword  = "retries"
+	planted = "## Retries\n\nA client's retries are limited to three a minute.\n"
+	keyword = "retries"
+
+	// A ranked search costs more the more sections match. The first question matches
+	// about one in eight, as it does in Amazon's guides; the second matches most.
+	question      = "how are retries limited"
+	broadQuestion = "client retries"
+	limitedRank   = 130
 )
 
 // fill writes the same notes to the server and to files, and returns the path of
@@ -27,18 +32,21 @@ func fill(server *kontextedtest.Server, dir string, size int) (answer string, er
 	// Word frequencies follow Zipf's law, so that the vocabulary grows as real text's does.
 	random := rand.New(rand.NewPCG(1, 0))
 	zipf := rand.NewZipf(random, 1.15, 2, 300_000)
-	common := strings.Fields("the of to and a in is for that are with how on it limited client")
+	common := strings.Fields("the of to and a in is for that are with how on it client")
 	syllables := strings.Fields("ka lo mi ne pu ra si to vu we an el is or um bre cla dri fo gu")
 	words := func(text *strings.Builder, n int) {
 		for range n {
 			text.WriteByte(' ')
 			rank := int(zipf.Uint64())
-			if rank < len(common) {
+			switch {
+			case rank < len(common):
 				text.WriteString(common[rank])
-				continue
-			}
-			for ; rank > 0; rank /= len(syllables) {
-				text.WriteString(syllables[rank%len(syllables)])
+			case rank == limitedRank:
+				text.WriteString("limited")
+			default:
+				for ; rank > 0; rank /= len(syllables) {
+					text.WriteString(syllables[rank%len(syllables)])
+				}
 			}
 		}
 	}

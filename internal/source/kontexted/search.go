@@ -37,6 +37,11 @@ func (w *workspace) search(ctx context.Context, call *source.Call, a searchArgum
 	if strings.TrimSpace(a.Query) == "" {
 		return source.Result{}, errors.New("query is blank; to see what there is, use listNotes")
 	}
+	find := w.findLines
+	if !a.Exact {
+		find = w.rankSections
+		w.index.Preload() // while the server is asked what has changed
+	}
 	v, err := w.view(ctx, call)
 	if err != nil {
 		return source.Result{}, err
@@ -44,10 +49,6 @@ func (w *workspace) search(ctx context.Context, call *source.Call, a searchArgum
 	folder, err := w.findFolder(v.Snapshot, a.Folder)
 	if err != nil {
 		return v.fail(err)
-	}
-	find := w.rankSections
-	if a.Exact {
-		find = w.findLines
 	}
 	found, err := find(ctx, call, v.Snapshot, folder, a)
 	if err != nil {
