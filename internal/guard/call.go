@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/kontexted/kontexted-mcp/internal/flight"
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 )
@@ -64,6 +64,10 @@ func (g *Guard) Call(ctx context.Context, req *rpc.Request, peer rpc.Peer) (resu
 	return result, reads, err
 }
 
+// noteReadPatience is how long a note tool that reads waits for a fresh list, before the
+// cached one judges it. The tool then asks the server itself, or answers from its copy.
+const noteReadPatience = 500 * time.Millisecond
+
 // listFor returns the list by which a call of the named tool is judged.
 func (g *Guard) listFor(ctx context.Context, name string, call *rpc.Request, peer rpc.Peer) (*toolList, error) {
 	if list := g.catalog.recent(); list.verdict(name).Tool != nil {
@@ -73,10 +77,9 @@ func (g *Guard) listFor(ctx context.Context, name string, call *rpc.Request, pee
 	if meta, modern := rpc.ModernMeta(call.Params); modern {
 		req.Params = req.Params.With("_meta", meta.Without("progressToken").JSON())
 	}
-	// The note tools that read can answer from their copy while the server is away.
 	if kontexted.StandsFor(name) != nil {
 		if cached := g.catalog.cached().verdict(name); cached.Tool != nil && cached.Tool.Local && !cached.Writes {
-			req.Patience = flight.Silence
+			req.Patience = noteReadPatience
 		}
 	}
 	list, err := g.list(ctx, req, peer)

@@ -170,6 +170,20 @@ func TestTheCachedListIsShownButJudgesNoCall(t *testing.T) {
 	})
 }
 
+func TestTheCachedListJudgesANoteToolOnlyIfItReads(t *testing.T) {
+	for hint, outcome := range map[bool]string{true: "<nil> after 500ms", false: "has not answered"} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBench()
+			b.rules.Write = true
+			b.catalog.cache.Set(fmt.Appendf(nil, `{"tools":[{"name":"readNote","annotations":{"readOnlyHint":%t},"_meta":{"kontexted-mcp/noteTool":true}}]}`, hint))
+			began := time.Now()
+			_, err := b.Handle(t.Context(), rpc.NewCall(rpc.CallTool, rpc.Object{}.With("name", rpc.Quote("readNote"))), rpc.Nobody)
+			want.Contains(t, fmt.Sprint(err, " after ", time.Since(began)), outcome)
+			time.Sleep(time.Hour) // for the fetches to give up
+		})
+	}
+}
+
 func TestHowAListEnds(t *testing.T) {
 	const none, refused = "no cursor", "refused"
 	for name, tt := range map[string]struct {
