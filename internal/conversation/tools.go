@@ -113,7 +113,9 @@ func (c *Conversation) keepToolsCurrent() {
 		if err != nil {
 			// The next list or handshake that succeeds raises the doubt again. So may this
 			// very failure, a lost session say, which without a pause would flood the server.
-			_ = retry.Sleep(c.state.Life, pause)
+			if retry.Sleep(c.state.Life, pause) != nil {
+				return
+			}
 			pause = min(2*pause, longestPause)
 		} else if pause = shortestPause; digest(result) != shown.digest && c.shown.toCompare() == shown {
 			unasked{c}.Notify(rpc.ToolsChanged, rpc.Empty)

@@ -86,7 +86,7 @@ func TestAModernClientsCapabilitiesOnlyGrow(t *testing.T) {
 
 func TestAFailureThatRaisesADoubtIsRetriedWithBackOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newStage(t, func(_ context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
+		s := newStage(t, func(_ context.Context, _ *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 			time.Sleep(100 * time.Millisecond)
 			peer.Notify(rpc.ToolsOutdated, nil)
 			return nil, rpc.ErrSessionLost
@@ -128,7 +128,8 @@ func TestALateSubscriberIsToldOfTheChangeThatItMissed(t *testing.T) {
 			tools.Add(1)
 			s.stream.Notify(news, nil)
 			synctest.Wait()
-			go s.Handle(t.Context(), rpc.NewCall(rpc.Listen, params.With("notifications", []byte(`{"toolsListChanged":true}`))), s)
+			listen := rpc.NewCall(rpc.Listen, params.With("notifications", []byte(`{"toolsListChanged":true}`)))
+			go func() { _, _ = s.Handle(t.Context(), listen, s) }()
 			synctest.Wait()
 			want.Equal(t, "notifications", len(s.heard), 2)
 			want.Contains(t, s.heard[len(s.heard)-1], rpc.ToolsChanged)

@@ -108,7 +108,7 @@ func (n *line) acquire(ctx context.Context, r *request, patience time.Duration) 
 				n.mu.Unlock()
 				return nil, err
 			}
-			n.cache.Set(l.Handshake.encode())
+			n.cache.Set(l.encode())
 			if n.shared() && l.conn.HasSession() {
 				context.AfterFunc(r.life, l.close)
 				return l, nil

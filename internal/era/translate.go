@@ -43,11 +43,12 @@ func (n *line) askModern(ctx context.Context, l *link, r *request) (json.RawMess
 	params := first
 	for round := range maxRounds {
 		raw, err := l.conn.Handle(ctx, r.WithParams(params), r.peer)
-		if round > 0 && errors.Is(err, rpc.ErrStale) {
+		switch {
+		case round > 0 && errors.Is(err, rpc.ErrStale):
 			return nil, errors.New("the answer was not sent, because the profile or the server's tools changed meanwhile; call the tool again")
-		} else if round > 0 && err != nil {
+		case round > 0 && err != nil:
 			return nil, rpc.Mark(err, errRan)
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		result := rpc.AsObject(raw)

@@ -15,7 +15,7 @@ import (
 // walk applies edit to each schema that describes the arguments object itself:
 // the root, its alternatives and branches, and what those refer to. An edited
 // definition is inlined, since other parts of the schema may share it.
-func walk(root rpc.Object, edit func(rpc.Object) (rpc.Object, bool)) (rpc.Object, bool, error) {
+func walk(root rpc.Object, edit func(rpc.Object) (rpc.Object, bool)) (rpc.Object, error) {
 	budget := 256
 	var visit func(rpc.Object) (rpc.Object, bool)
 	visit = func(schema rpc.Object) (rpc.Object, bool) {
@@ -46,11 +46,11 @@ func walk(root rpc.Object, edit func(rpc.Object) (rpc.Object, bool)) (rpc.Object
 		}
 		return schema, changed
 	}
-	schema, changed := visit(root)
+	schema, _ := visit(root)
 	if budget < 0 {
-		return nil, false, errors.New("its input schema is circular or has too many alternatives")
+		return nil, errors.New("its input schema is circular or has too many alternatives")
 	}
-	return schema, changed, nil
+	return schema, nil
 }
 
 // resolve returns what schema's $ref points to within root, or nil.

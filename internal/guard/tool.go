@@ -41,7 +41,7 @@ func newTool(raw json.RawMessage) (t *Tool) {
 		t.Fault = errors.New("its input schema does not describe an object, so assistants would reject the whole list")
 		return t
 	}
-	_, _, t.Fault = walk(root, func(schema rpc.Object) (rpc.Object, bool) {
+	_, t.Fault = walk(root, func(schema rpc.Object) (rpc.Object, bool) {
 		t.Opaque = t.Opaque || schema.Has("$ref") && resolve(root, schema) == nil
 		for _, property := range schema.Object("properties") {
 			if t.arguments[property.Key] == nil {
@@ -87,7 +87,7 @@ func (t *Tool) inputWithout(names []string) rpc.Object {
 		name, _ := rpc.Unquote(raw)
 		return slices.Contains(names, name)
 	}
-	schema, _, _ := walk(t.input, func(schema rpc.Object) (rpc.Object, bool) {
+	schema, _ := walk(t.input, func(schema rpc.Object) (rpc.Object, bool) {
 		properties, required, changed := schema.Object("properties"), schema.List("required"), false
 		if kept := properties.Without(names...); len(kept) < len(properties) {
 			schema, changed = schema.With("properties", kept.JSON()), true

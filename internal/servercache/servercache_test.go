@@ -14,7 +14,7 @@ const server = "https://notes.example.com/mcp?key=secret"
 
 func TestEntriesThatAreSetAtOnceAllReachTheFile(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "servers", "a.json")
-	synctest.Test(t, func(t *testing.T) {
+	synctest.Test(t, func(*testing.T) {
 		c := Open(file, server)
 		for _, entry := range []Entry{c.Handshake(), c.Tools(), c.Challenge()} {
 			go func() {
