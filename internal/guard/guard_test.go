@@ -16,7 +16,6 @@ var reads = []string{"getWorkspaceTree", "searchNotesByQuery", "getNoteById"}
 
 func loggedIn(t *testing.T, options kontextedtest.Options, flags ...string) (*kontextedtest.Server, *clitest.User) {
 	t.Helper()
-	options.NoSync = true // the note tools are tested in their own package
 	server, u := kontextedtest.New(t, options), clitest.NewUser(t)
 	u.Login(server, flags...)
 	server.Forget()
