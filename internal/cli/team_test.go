@@ -95,6 +95,7 @@ func TestALaterCommitCannotLeadAFolderOutOfTheProject(t *testing.T) {
 
 func TestALocalRepositoryMustStayACheckout(t *testing.T) {
 	t.Parallel()
+	need.Git(t)
 	u := clitest.NewUser(t)
 	inProject(t, u, oneProfile(`"kind": "markdown", "settings": {"repository": "docs"}`))
 	docs := filepath.Join(u.Dir, "docs")

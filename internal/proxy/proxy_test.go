@@ -121,13 +121,14 @@ func TestAnUnsavedTokenOutlastsAStoreThatCannotBeRead(t *testing.T) {
 	client.AwaitStderr("could not save the new token")
 
 	index := filepath.Join(dir, "index.json")
-	if err := errors.Join(os.Rename(index, index+".away"), os.Mkdir(index, 0o700)); err != nil {
+	// Windows refuses to move or remove what the proxy is reading at that moment.
+	clitest.Eventually(t, "the index to move", func() bool { return os.Rename(index, index+".away") == nil })
+	if err := os.Mkdir(index, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	awaitCall(t, client, "reading the list of profiles")
-	if err := errors.Join(os.Remove(index), os.Rename(index+".away", index)); err != nil {
-		t.Fatal(err)
-	}
+	clitest.Eventually(t, "the obstacle to go", func() bool { return os.Remove(index) == nil })
+	clitest.Eventually(t, "the index to return", func() bool { return os.Rename(index+".away", index) == nil })
 	awaitCall(t, client, "Welcome")
 	want.Equal(t, "reuses of a spent token", server.Reuses(), 0)
 }
