@@ -20,9 +20,9 @@ func withWholeCommand(c *cli.Context, err error) error {
 	}
 	cause, command := errors.New(hint.Cause(err)), typedCommand(c, mendable.Replaces)
 	if edits := fileEdits(mendable.Flags); c.IsSet("from") && edits != "" {
-		return hint.With(cause, "%s, add %s to the profile in the file, and run: %s", mendable.Condition, edits, oauth.CommandLine(command...))
+		return hint.With(cause, "%s, add %s to the profile in the file, and run: %s", mendable.Condition, edits, hint.ShellLine(command))
 	}
-	return hint.With(cause, "%s, run: %s", mendable.Condition, oauth.CommandLine(append(command, mendable.Flags...)...))
+	return hint.With(cause, "%s, run: %s", mendable.Condition, hint.ShellLine(append(command, mendable.Flags...)))
 }
 
 // typedCommand returns the words of the command that is running, without its secrets.

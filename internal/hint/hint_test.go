@@ -25,3 +25,14 @@ func TestSplit(t *testing.T) {
 	want.Equal(t, "a command", []string{run.Error(), Command(run), Command(io.EOF)}, []string{"EOF; run 'it 'now'' again", "it 'now'", ""})
 	want.Equal(t, "the cause is still seen", errors.Is(With(io.EOF, "x"), io.EOF), true)
 }
+
+func TestShellWords(t *testing.T) {
+	want.Equal(t, "a line", ShellLine([]string{"a@1", "--b=c", "d e", ""}), "a@1 --b=c "+ShellQuote("d e")+" "+ShellQuote(""))
+	for text, quoted := range map[string][2]string{
+		"a b":     {`'a b'`, `"a b"`},
+		"it's":    {`'it'\''s'`, `"it's"`},
+		"$(it's)": {`'$(it'\''s)'`, `'$(it''s)'`},
+	} {
+		want.Equal(t, text, [2]string{quoteFor("linux", text), quoteFor("windows", text)}, quoted)
+	}
+}

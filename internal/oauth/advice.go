@@ -32,7 +32,7 @@ func (e *FlagError) Error() string { return e.Unwrap().Error() }
 
 // Unwrap returns the cause and the advice, for hint.Split.
 func (e *FlagError) Unwrap() error {
-	return hint.With(e.cause, "%s, log in with %s", e.Condition, CommandLine(e.Flags...))
+	return hint.With(e.cause, "%s, log in with %s", e.Condition, hint.ShellLine(e.Flags))
 }
 
 // Replaces reports whether the advice takes the place of a flag that was given, such as "issuer".
@@ -75,21 +75,6 @@ func isHarmless(text string) bool {
 // areHarmless is isHarmless for a list of scopes.
 func areHarmless(scopes []string) bool {
 	return len(scopes) <= 100 && !slices.ContainsFunc(scopes, func(scope string) bool { return !isHarmless(scope) })
-}
-
-// CommandLine joins the words of a command, quoted for a shell where they need it.
-func CommandLine(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !isWord(word, "_.:/=@+-") {
-			quoted[i] = shellQuote(word)
-		}
-	}
-	return strings.Join(quoted, " ")
-}
-
-func shellQuote(text string) string {
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // untrustedIssuer offers --issuer as the way past err, which refused metadata for the issuer that it names.

@@ -19,7 +19,7 @@ func TestASuggestedCommandHoldsNoSecretAndNoShellSyntax(t *testing.T) {
 	delete(s.issuer(), noPKCE)
 	stderr := user.Run("login", "--url", s.endpoint+"?key=hunter2", "--alias", "site", "--header", "X-Key: hunter3", "--interactive=false", "--timeout", "5m",
 		"--authorize-param", "id_token_hint=hunter4", "--authorize-param", " prompt = consent").Stderr
-	want.Contains(t, stderr, "/mcp?QUERY'", "--header 'X-Key: VALUE'", "--interactive=false", "--timeout 5m0s", "id_token_hint=VALUE", " prompt=consent ", "--assume-pkce\n")
+	want.Contains(t, stderr, want.Shell("/mcp?QUERY'"), want.Shell("--header 'X-Key: VALUE'"), "--interactive=false", "--timeout 5m0s", "id_token_hint=VALUE", " prompt=consent ", "--assume-pkce\n")
 	want.Lacks(t, stderr+user.Run("login", "--url", s.endpoint+"#key=hunter5", "--alias", "site").Stderr, "hunter")
 
 	s.issuer()["issuer"] = s.URL + "/a&calc"

@@ -158,11 +158,11 @@ func (e *LoginError) Unwrap() error {
 // Command returns the command line that makes a stored profile usable again. It leaves out
 // scopes that are not fit for a command: login also asks for those that a proxy was refused.
 func (e *LoginError) Command() string {
-	command := CommandLine("kontexted-mcp", "login", "--alias", e.Alias)
+	command := hint.ShellLine([]string{"kontexted-mcp", "login", "--alias", e.Alias})
 	if e.ready != "" {
 		command += " " + e.ready
 	} else if scopes := scopeUnion(e.held, e.Challenge.Scopes); e.Challenge.Error == insufficientScope && len(e.Challenge.Scopes) > 0 && areHarmless(scopes) {
-		command += " --scope " + shellQuote(strings.Join(scopes, " "))
+		command += " --scope " + hint.ShellQuote(strings.Join(scopes, " "))
 	}
 	return command
 }

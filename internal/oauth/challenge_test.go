@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kontexted/kontexted-mcp/internal/testing/want"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -61,11 +62,11 @@ func TestLoginErrorNamesTheCommand(t *testing.T) {
 		widens    bool
 	}{
 		{"signed out", signedIn, Challenge{Scopes: []string{"write"}}, "run: kontexted-mcp login --alias prod", false},
-		{"a new scope", signedIn, needs("write"), "run: kontexted-mcp login --alias prod --scope 'read write'", true},
-		{"a scope that is held", signedIn, needs("read"), "run: kontexted-mcp login --alias prod --scope 'read'", false},
+		{"a new scope", signedIn, needs("write"), want.Shell("run: kontexted-mcp login --alias prod --scope 'read write'"), true},
+		{"a scope that is held", signedIn, needs("read"), want.Shell("run: kontexted-mcp login --alias prod --scope 'read'"), false},
 		{"shell syntax", signedIn, needs("';$(x)"), "run: kontexted-mcp login --alias prod", true},
 		{"a comma, at which --scope would split", signedIn, needs("a,b"), "run: kontexted-mcp login --alias prod", true},
-		{"addresses and wildcards", signedIn, needs("api://a/.default", "mcp:*"), "run: kontexted-mcp login --alias prod --scope 'read api://a/.default mcp:*'", true},
+		{"addresses and wildcards", signedIn, needs("api://a/.default", "mcp:*"), want.Shell("run: kontexted-mcp login --alias prod --scope 'read api://a/.default mcp:*'"), true},
 		{"a ready token", profiles.Profile{Alias: "ci", Connection: profiles.Connection{Token: "t"}}, Challenge{}, "run: kontexted-mcp login --alias ci --with-token", false},
 		{"nothing stored", profiles.Profile{}, Challenge{}, "set KONTEXTED_TOKEN to a token that the server accepts", false},
 	} {

@@ -113,7 +113,7 @@ func TestALoginThatWentBySSLCertFileNamesTheFlag(t *testing.T) {
 	s, user := newSiteWithTLS(t, new(tls.Config)), clitest.NewUser(t)
 	s.apiKey = "key-for-this-test"
 	login, authority := s.login("--header", "X-Api-Key: "+s.apiKey), saveFile(t, toPEM("CERTIFICATE", s.Certificate().Raw))
-	wantFailure(t, user.Run(login...), "--header 'X-Api-Key: VALUE' --ca-file FILE\n")
+	wantFailure(t, user.Run(login...), want.Shell("--header 'X-Api-Key: VALUE' --ca-file FILE\n"))
 	user.Setenv("SSL_CERT_FILE", authority)
 	want.Contains(t, user.MustRun(login...).Stderr, `kontexted-mcp login --alias site --ca-file "$SSL_CERT_FILE"`)
 	want.Lacks(t, user.MustRun("login", "--alias", "site", "--ca-file", authority).Stderr, "Warning")

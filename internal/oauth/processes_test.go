@@ -204,7 +204,7 @@ func TestStepUp(t *testing.T) {
 		s, user := newSite(t), clitest.NewUser(t)
 		user.MustRun(s.login()...)
 		proxy := user.Connect("--alias", "site")
-		wantFailedCall(t, proxy.Call("write", nil), "kontexted-mcp login --alias site --scope 'read write'")
+		wantFailedCall(t, proxy.Call("write", nil), want.Shell("kontexted-mcp login --alias site --scope 'read write'"))
 		proxy.MustCall("read", nil)
 		if grants := len(s.seen("/token")); grants != 1 {
 			t.Errorf("%d token requests, although no refresh can add a scope", grants)

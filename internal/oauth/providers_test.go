@@ -306,7 +306,7 @@ func TestAdviceForALoginWithoutARefreshToken(t *testing.T) {
 		{"https://id.invalid", profiles.SignIn{}, "--authorize-param prompt=consent"},
 		{"https://accounts.google.com", profiles.SignIn{Scopes: []string{"a"}}, "--authorize-param access_type=offline --authorize-param prompt=consent"},
 		{"https://id.invalid", profiles.SignIn{Scopes: []string{"a"}, AuthorizeParams: map[string]string{"hd": "x"}},
-			"--scope 'a offline_access' --authorize-param hd=VALUE --authorize-param prompt=consent"},
+			want.Shell("--scope 'a offline_access' --authorize-param hd=VALUE --authorize-param prompt=consent")},
 		{"https://id.invalid", profiles.SignIn{Scopes: []string{"a", "b';calc;'"}}, "--authorize-param prompt=consent"},
 	} {
 		p := &profiles.Profile{Alias: "a", SignIn: tt.choice, OAuth: &profiles.OAuth{Issuer: tt.issuer, Expiry: time.Now().Add(time.Hour)}}

@@ -22,7 +22,7 @@ func ShortLived(p *profiles.Profile) error {
 	}
 	flags, otherwise := lastingFlags(p)
 	return hint.With(fmt.Errorf("the issuer gave no refresh token, so the login %s", when),
-		"what usually mends that%s is: kontexted-mcp login --alias %s %s", otherwise, p.Alias, CommandLine(flags...))
+		"what usually mends that%s is: kontexted-mcp login --alias %s %s", otherwise, p.Alias, hint.ShellLine(flags))
 }
 
 // lastingFlags returns the flags likeliest to get p a refresh token, and an aside on what else might.

@@ -2,6 +2,7 @@
 package want
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 
@@ -35,4 +36,12 @@ func Lacks(t testing.TB, text string, parts ...string) {
 			t.Errorf("want no %q in:\n%.2000s", part, text)
 		}
 	}
+}
+
+// Shell returns a command that is written with single quotes as this system's shell takes it.
+func Shell(command string) string {
+	if runtime.GOOS == "windows" {
+		return strings.ReplaceAll(command, "'", `"`)
+	}
+	return command
 }
