@@ -82,6 +82,19 @@ func TestWhichToolsAreOffered(t *testing.T) {
 	}
 }
 
+func TestTheAdviceForAWithheldNoteToolCostsNoOtherTool(t *testing.T) {
+	t.Parallel()
+	_, u := loggedIn(t, kontextedtest.Options{}, "--write", "--deny-tool", "create*")
+	offered := func() []string { return slices.Sorted(slices.Values(u.Connect("--alias", "alpha").ToolNames())) }
+	wanted := append(offered(), "undoNote")
+	slices.Sort(wanted)
+	want.Contains(t, u.MustRun("tools", "--alias", "alpha").Stdout, "--allow-tool '*' --allow-tool undoNote")
+
+	u.MustRun("set", "--alias", "alpha", "--allow-tool", "*", "--allow-tool", "undoNote")
+	want.Equal(t, "tools", offered(), wanted)
+	want.Contains(t, u.MustRun("tools", "--alias", "alpha").Stdout, "adding its exact name to --allow-tool")
+}
+
 func TestAPinIsTypedByEachToolsSchema(t *testing.T) {
 	t.Parallel()
 	server, u := loggedIn(t, kontextedtest.Options{ExtraTools: []kontextedtest.Tool{

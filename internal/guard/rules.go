@@ -109,9 +109,13 @@ func (r *Rules) withheldWith(t *Tool) string {
 	if slices.Contains(r.Allow, t.Name) {
 		return ""
 	}
+	remedy := "adding its exact name to --allow-tool"
+	if len(r.Allow) == 0 { // its name alone would withhold every other tool
+		remedy = "--allow-tool '*' --allow-tool " + t.Name
+	}
 	for _, other := range t.standsFor {
 		if v := r.Judge(other); v.Withheld != "" && (!v.NeedsWrite || r.reads(t)) {
-			return fmt.Sprintf("it can do the work of %s, which is withheld; --allow-tool %s offers it all the same", other.Name, t.Name)
+			return fmt.Sprintf("it goes with %s, which is withheld; %s offers it all the same", other.Name, remedy)
 		}
 	}
 	return ""
