@@ -19,7 +19,7 @@ func (a *app) callCommand() *cli.Command {
 		Usage:     "run one tool",
 		ArgsUsage: "TOOL [KEY=VALUE ...]",
 		Description: describe("Each value is typed by the tool's schema. It exits with 1 if the tool reports an error.",
-			"call --alias prod searchNotesByQuery query=roadmap limit=5"),
+			"call --alias prod searchNotes query='how are retries limited' limit=5"),
 		Flags:  slices.Concat(profileFlags(), writeFlags(), []cli.Flag{textFlag("args", "the arguments as a `JSON` object"), jsonFlag(), resultLimitFlag(), debugFlag()}),
 		Action: a.call,
 	}

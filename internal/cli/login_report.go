@@ -9,6 +9,7 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/guard"
 	"github.com/kontexted/kontexted-mcp/internal/login"
 	"github.com/kontexted/kontexted-mcp/internal/proxy"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -23,13 +24,17 @@ func (a *app) reportLogin(l *login.Login) {
 
 	rules := proxy.Rules(p)
 	var offered, readOnly, noteTools int
-	unreached, takesWorkspace := map[string]int{}, false
+	unreached, takesWorkspace, someMayRead := map[string]int{}, false, false
+	// These rules offer each tool that is not known to write.
+	trusting := *rules
+	trusting.Read, trusting.NeverRead = []string{"*"}, kontexted.WriteTools
 	for _, v := range verdicts {
 		if v = rules.Judge(v.Tool); v.Withheld == "" {
 			offered++
 			takesWorkspace = takesWorkspace || v.Tool.Declares(guard.WorkspaceArgument)
 		} else if v.NeedsWrite {
 			readOnly++
+			someMayRead = someMayRead || trusting.Judge(v.Tool).Withheld == ""
 		}
 		if v.Tool.Local {
 			noteTools++
@@ -39,8 +44,10 @@ func (a *app) reportLogin(l *login.Login) {
 		}
 	}
 	a.sayf("An assistant gets %s of %d.", count(offered, "tool"), len(verdicts))
-	if readOnly > 0 {
+	if someMayRead {
 		a.sayf("Read-only mode withholds %s: --write enables them, and --read-tool GLOB declares those that only read.", count(readOnly, "tool"))
+	} else if readOnly > 0 {
+		a.sayf("Read-only mode withholds %s: --write enables them.", count(readOnly, "tool"))
 	}
 	if takesWorkspace && rules.Pins[guard.WorkspaceArgument] == "" {
 		a.warnf("this profile opens every workspace. To hold it to one: %s login --alias %s --workspace SLUG", program, p.Alias)

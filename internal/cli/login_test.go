@@ -50,11 +50,21 @@ func wantExit(t *testing.T, got clitest.Result, code int, stderr ...string) {
 	want.Contains(t, got.Stderr, stderr...)
 }
 
+func TestLoginSuggestsReadToolOnlyWhereAToolMayRead(t *testing.T) {
+	t.Parallel()
+	report := func(annotations map[string]any) string {
+		tool := kontextedtest.Tool{Name: "lookUp", Annotations: annotations, InputSchema: json.RawMessage(`{"type":"object"}`)}
+		return clitest.NewUser(t).Login(kontextedtest.New(t, kontextedtest.Options{ExtraTools: []kontextedtest.Tool{tool}})).Stderr
+	}
+	want.Contains(t, report(nil), "withholds 9 tools", "--read-tool")
+	want.Contains(t, report(map[string]any{"readOnlyHint": false}), "withholds 9 tools: --write enables them.")
+}
+
 func TestLoginStoresAReadOnlyProfileWithoutShowingSecrets(t *testing.T) {
 	t.Parallel()
 	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
 	login := u.Login(server, "--debug")
-	want.Contains(t, login.Stderr, "Signed in to "+server.URL, "withholds 8 tools", "--read-tool", "kontexted-mcp install CLIENT --alias alpha")
+	want.Contains(t, login.Stderr, "Signed in to "+server.URL, "withholds 8 tools", "kontexted-mcp install CLIENT --alias alpha")
 	want.Equal(t, "stdout", login.Stdout, "")
 	want.Equal(t, "the proof", server.Calls(), []kontextedtest.Call{
 		{Tool: "searchNotesByQuery", Arguments: map[string]any{"query": "a", "limit": 1.0, "workspaceSlug": "alpha"}},

@@ -35,7 +35,7 @@ func (a *app) setCommand() *cli.Command {
 		UsageText: program + " set --alias NAME [--rename NEW] [--workspace SLUG] [--write | --write-off] [rules] [settings]",
 		Description: describe("A repeatable flag replaces its whole list, an empty value clears a setting, and =false turns a\n"+
 			"switch off. A change that would send a stored secret somewhere new needs 'login'.",
-			"set --alias prod --write --deny-tool 'create*'", "set --alias prod --rename live"),
+			"set --alias prod --write --deny-tool deleteNote", "set --alias prod --rename live"),
 		Flags:  commonSetFlags(),
 		Action: a.set,
 	}
