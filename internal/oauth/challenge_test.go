@@ -95,7 +95,7 @@ func FuzzSuggestedCommand(f *testing.F) {
 		if !ok {
 			return
 		}
-		word := strings.TrimSuffix(strings.TrimPrefix(argument, "'"), "'")
+		word := strings.TrimSuffix(strings.TrimPrefix(argument, want.Shell("'")), want.Shell("'"))
 		if len(word) != len(argument)-2 || strings.ContainsAny(word, "'\"`$%^&|;<>()!\\") || !slices.Equal(strings.Fields(word), c.Scopes) {
 			t.Fatalf("the argument for %q is %s", c.Scopes, argument)
 		}
