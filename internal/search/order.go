@@ -2,10 +2,7 @@ package search
 
 import (
 	"cmp"
-	"container/heap"
-	"math/bits"
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -17,24 +14,6 @@ const maxNamesakes = 2
 type group struct {
 	match
 	copies []int32
-}
-
-// A queue is a heap of matches, the best first. Most searches match far more than they show.
-type queue struct {
-	*snapshot
-	matches []match
-	copies  map[int32][]int32 // by section
-}
-
-func (q *queue) Len() int           { return len(q.matches) }
-func (q *queue) Less(i, j int) bool { return q.compare(q.matches[i], q.matches[j]) < 0 }
-func (q *queue) Swap(i, j int)      { q.matches[i], q.matches[j] = q.matches[j], q.matches[i] }
-func (q *queue) Push(m any)         { q.matches = append(q.matches, m.(match)) }
-
-func (q *queue) Pop() any {
-	last := q.matches[len(q.matches)-1]
-	q.matches = q.matches[:len(q.matches)-1]
-	return last
 }
 
 // compare puts the better match first. Of equal ones with one file name, that is the
@@ -74,67 +53,25 @@ func compareNaturally(a, b string) int {
 	return len(a) - len(b)
 }
 
-// fold makes one match of the sections that are the same in several documents. It
-// shows the last in natural order, unless the query names what is around another.
-func (r *ranking) fold(matches []match) *queue {
-	// A table of bits rules out most sections at less cost than a map of all.
-	size := uint64(1) << bits.Len(uint(len(matches)))
-	seen, again := make([]uint64, size), make([]uint64, size)
-	hashes := make([]uint64, len(matches))
-	for i, m := range matches {
-		hash := r.row(int(m.section)).content()
-		slot, bit := hash>>6&(size-1), uint64(1)<<(hash&63)
-		again[slot] |= seen[slot] & bit
-		seen[slot] |= bit
-		hashes[i] = hash
-	}
-	q := &queue{snapshot: r.snapshot, matches: matches[:0], copies: map[int32][]int32{}}
-	same := map[uint64][]match{}
-	for i, m := range matches {
-		if hash := hashes[i]; again[hash>>6&(size-1)]>>(hash&63)&1 == 1 {
-			// A section that repeats within its document is another place, not a copy.
-			if others := same[hash]; len(others) == 0 || r.docOf[others[len(others)-1].section] != r.docOf[m.section] {
-				same[hash] = append(others, m)
-				continue
-			}
-		}
-		q.matches = append(q.matches, m)
-	}
-	for _, copies := range same {
-		slices.SortFunc(copies, func(a, b match) int {
-			return cmp.Or(cmp.Compare(b.own, a.own), laterFirst(r.doc(int(a.section)), r.doc(int(b.section))))
-		})
-		shown := copies[0]
-		for _, other := range copies[1:] {
-			shown.score = max(shown.score, other.score)
-			q.copies[shown.section] = append(q.copies[shown.section], other.section)
-		}
-		q.matches = append(q.matches, shown)
-	}
-	heap.Init(q)
-	r.result.Total = q.Len()
-	return q
-}
-
 // page returns the matches that the query asks for. First the best ones, to the given
 // depth, get a bonus that takes reading their text.
 func (r *ranking) page(q *queue, bonus func(section int) float64, depth int) (page []group) {
 	var best []match
-	for q.Len() > 0 && len(best) < depth && !r.failed() {
-		m := heap.Pop(q).(match)
+	for q.left > 0 && len(best) < depth && !r.failed() {
+		m := q.pop()
 		m.score += float32(bonus(int(m.section)))
 		best = append(best, m)
 	}
 	for _, m := range best {
-		heap.Push(q, m)
+		q.putBack(m)
 	}
 
-	start := min(max(r.query.Offset, 0), q.Len())
-	end := start + min(max(r.query.Limit, 0), q.Len()-start)
+	start := min(max(r.query.Offset, 0), q.left)
+	end := start + min(max(r.query.Limit, 0), q.left-start)
 	var placed, postponed []match
 	namesakes := map[uint32]int{}
-	for q.Len() > 0 && len(placed) < end {
-		m := heap.Pop(q).(match)
+	for q.left > 0 && len(placed) < end {
+		m := q.pop()
 		name := r.row(int(m.section)).name()
 		if namesakes[name]++; namesakes[name] <= maxNamesakes {
 			placed = append(placed, m)

@@ -46,14 +46,16 @@ type ranking struct {
 func (v *snapshot) search(ctx context.Context, q Query) (*Result, error) {
 	r := &ranking{snapshot: v, ctx: ctx, query: q, known: map[string]bool{}, guesses: map[string]guess{}}
 	p := r.plan(q.Text)
-	matches, unit := r.match(&p)
+	matches := r.match(&p)
+	unit := sectionShare / float64(matches.bestSection) // what one point of a section's own score is worth
 	reader := newPassageReader(p)
 	bonus := func(section int) float64 {
 		p := r.passage(section, closenessReach)
 		text := p.heading + "\n" + p.body
 		return unit*reader.closeness(text) + literalBonus*reader.literalShare(text)
 	}
-	for _, m := range r.page(r.fold(matches), bonus, reader.depth()) {
+	r.result.Total = matches.left
+	for _, m := range r.page(matches, bonus, reader.depth()) {
 		r.result.Hits = append(r.result.Hits, r.hit(m, reader))
 	}
 	return &r.result, r.err
@@ -70,22 +72,26 @@ func (r *ranking) failed() bool {
 	return r.err != nil
 }
 
-// postings calls visit for the current sections that have term, as segment.postings does.
-func (r *ranking) postings(term string, visit func(section int, c counts) bool) {
+// postings calls visit as segment.postings does, for every segment, with the number of
+// that one's first section. Sections that are out of date come too.
+func (r *ranking) postings(term string, visit func(s *segment, base int32, batch []posting) bool) {
 	more := true
 	for n := 0; n < len(r.segments) && more && !r.failed(); n++ {
-		base := r.bases[n]
-		r.fail(r.segments[n].postings(term, &r.buffer, func(section int, c counts) bool {
-			more = r.docOf[base+section] < 0 || visit(base+section, c)
+		r.fail(r.segments[n].postings(term, &r.buffer, func(batch []posting) bool {
+			more = visit(r.segments[n], int32(r.bases[n]), batch)
 			return more
 		}))
 	}
 }
 
-// holders returns the sections that have term, in order.
+// holders returns the current sections that have term, in order.
 func (r *ranking) holders(term string) (sections []int) {
-	r.postings(term, func(section int, _ counts) bool {
-		sections = append(sections, section)
+	r.postings(term, func(_ *segment, base int32, batch []posting) bool {
+		for _, p := range batch {
+			if r.docOf[base+p.section] >= 0 {
+				sections = append(sections, int(base+p.section))
+			}
+		}
 		return true
 	})
 	return slices.Compact(sections)
@@ -94,9 +100,9 @@ func (r *ranking) holders(term string) (sections []int) {
 func (r *ranking) has(term string) bool {
 	found, ok := r.known[term]
 	if !ok {
-		r.postings(term, func(int, counts) bool {
-			found = true
-			return false
+		r.postings(term, func(_ *segment, base int32, batch []posting) bool {
+			found = slices.ContainsFunc(batch, func(p posting) bool { return r.docOf[base+p.section] >= 0 })
+			return !found
 		})
 		r.known[term] = found
 	}
@@ -105,98 +111,18 @@ func (r *ranking) has(term string) bool {
 
 func (r *ranking) passage(section, limit int) passage {
 	doc := r.doc(section)
-	p, err := doc.segment.passage(section-doc.base, limit, &r.buffer)
+	p, err := doc.segment.passage(section-int(doc.base), limit, &r.buffer)
 	r.fail(err)
 	return p
 }
 
-// A tally adds up BM25 scores, term by term, for sections or for whole documents.
-type tally struct {
-	count       int     // of the things scored
-	perWord     float32 // how much a word of length dilutes
-	scores      []float32
-	frequencies []float32 // of the term being added
-	holders     []int32
-}
-
-func newTally(size, count, length int) *tally {
-	return &tally{count: count, perWord: b * float32(count) / float32(max(length, 1)), scores: make([]float32, size), frequencies: make([]float32, size)}
-}
-
-func (t *tally) inBody(count int32, length int) float32 {
-	return float32(count) / (1 - b + t.perWord*float32(length))
-}
-
-func (t *tally) add(id int, frequency float32) {
-	if t.frequencies[id] == 0 && frequency > 0 {
-		t.holders = append(t.holders, int32(id))
-	}
-	t.frequencies[id] += frequency
-}
-
-// endTerm scores the frequencies added since the last call, and returns weight times
-// the term's rarity.
-func (t *tally) endTerm(weight float64) float64 {
-	holders := float64(len(t.holders))
-	weight *= math.Log(1 + (float64(t.count)-holders+0.5)/(holders+0.5))
-	for _, id := range t.holders {
-		t.scores[id] += float32(weight * saturate(float64(t.frequencies[id])))
-		t.frequencies[id] = 0
-	}
-	t.holders = t.holders[:0]
-	return weight
-}
-
-func saturate(frequency float64) float64 { return (k1 + 1) * frequency / (k1 + frequency) }
-
-// score returns the BM25 scores of all sections and documents, and multiplies each
-// term's weight by its rarity.
-func (r *ranking) score(terms []sought) (ofSections, ofDocs []float32) {
-	sections, docs := newTally(len(r.docOf), r.sections, r.length), newTally(len(r.docs), len(r.docs), r.length)
-	for i, t := range terms {
-		r.postings(t.term, func(id int, c counts) bool {
-			n := int(r.docOf[id])
-			doc := &r.docs[n]
-			own := doc.row(id)
-			sections.add(id, sections.inBody(c[inBody], own.length())+headingWeight*float32(c[inHeading]))
-			docs.add(n, docs.inBody(c[inBody]+c[inHeading], doc.length)+titleWeight*float32(c[inTitle]))
-			if c[inHeading] == 0 && c[inTitle] == 0 {
-				return true
-			}
-			first, end := doc.span()
-			if id == first {
-				docs.add(n, headingWeight*float32(c[inHeading]))
-			}
-			for below := id + 1; own.level() > 0 && below < end && doc.row(below).level() > own.level(); below++ {
-				sections.add(below, titleWeight*float32(c[inHeading]))
-			}
-			for each := first; c[inTitle] > 0 && each < end; each++ {
-				sections.add(each, titleWeight*float32(c[inTitle]))
-			}
-			return true
-		})
-		docs.endTerm(t.weight)
-		terms[i].weight = sections.endTerm(t.weight)
-	}
-	return sections.scores, docs.scores
-}
-
-// A match is a section that answers the query.
-type match struct {
-	section int32
-	own     float32 // its BM25 score
-	score   float32
-}
-
-// match returns the sections that pass the filter and have the phrases, in order, and
-// what one point of a section's own score is worth. It drops from p the phrases that
-// no section has.
-func (r *ranking) match(p *plan) (matches []match, unit float64) {
+// match returns the sections that pass the filter and have the phrases. It drops from p
+// the phrases that no section has.
+func (r *ranking) match(p *plan) *queue {
 	ofSections, ofDocs := r.score(p.terms)
-	count := 0
-	for i := range r.docs {
-		first, end := r.docs[i].span()
+	for i := 0; r.query.Filter != nil && i < len(r.docs); i++ {
 		if ofDocs[i] > 0 && !r.query.Filter(r.docs[i].Document) {
+			first, end := r.docs[i].span()
 			clear(ofSections[first:end])
 		}
 	}
@@ -214,24 +140,13 @@ func (r *ranking) match(p *plan) (matches []match, unit float64) {
 		return false
 	})
 
-	var bestSection, bestDoc float32
-	for id, own := range ofSections {
-		if own > 0 {
-			count, bestSection, bestDoc = count+1, max(bestSection, own), max(bestDoc, ofDocs[r.docOf[id]])
-		}
-	}
-	bonus := map[int]float32{}
+	q := newQueue(r.snapshot, ofSections, ofDocs)
 	for _, named := range r.holders(nameTerm(r.query.Text)) {
 		first, end := r.doc(named).span()
-		bonus[first+slices.Index(ofSections[first:end], slices.Max(ofSections[first:end]))] = nameBonus
+		q.bonus[first+slices.Index(ofSections[first:end], slices.Max(ofSections[first:end]))] = nameBonus
 	}
-	matches = make([]match, 0, count)
-	for id, own := range ofSections {
-		if own > 0 {
-			matches = append(matches, match{int32(id), own, sectionShare*own/bestSection + docShare*ofDocs[r.docOf[id]]/bestDoc + bonus[id]})
-		}
-	}
-	return matches, sectionShare / float64(bestSection)
+	q.start()
+	return q
 }
 
 func (r *ranking) hit(g group, reader *passageReader) Hit {

@@ -55,6 +55,8 @@ type Query struct {
 	ExcerptSize   int // in bytes; 0 means 600
 }
 
+func (q Query) keeps(doc Document) bool { return q.Filter == nil || q.Filter(doc) }
+
 // A Result answers a Query.
 type Result struct {
 	Hits  []Hit // best first
@@ -154,9 +156,6 @@ func (x *Index) Search(ctx context.Context, c Collection, q Query) (*Result, err
 	defer x.turn.Release(1)
 	defer x.store.close()
 	q.ExcerptSize = cmp.Or(q.ExcerptSize, defaultExcerpt)
-	if q.Filter == nil {
-		q.Filter = func(Document) bool { return true }
-	}
 	// Damage shows only when the place is read. The first time, the damaged segment
 	// is built again; the second, all are; after that the disk is not trusted.
 	for attempt := 1; ; attempt++ {
@@ -182,13 +181,13 @@ func (x *Index) search(ctx context.Context, c Collection, q Query) (*Result, err
 		return nil, err
 	}
 	for _, p := range skipped {
-		if q.Filter(p.Document) {
+		if q.keeps(p.Document) {
 			result.Skipped = append(result.Skipped, p)
 		}
 	}
-	for _, doc := range x.snapshot.docs {
-		if doc.flaw != "" && q.Filter(doc.Document) {
-			result.Flawed = append(result.Flawed, Problem{doc.Document, doc.flaw})
+	for _, p := range x.snapshot.flawed {
+		if q.keeps(p.Document) {
+			result.Flawed = append(result.Flawed, p)
 		}
 	}
 	return result, nil

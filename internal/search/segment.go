@@ -127,8 +127,8 @@ func openSegment(name string, from io.ReaderAt, size int64) (*segment, error) {
 }
 
 // terms calls visit with the postings of each term from low up to but not including
-// high, once for each run that has it.
-func (s *segment) terms(low, high string, buffer *[]byte, visit func(postings decoder)) error {
+// high, once for each run that has it. They lie in buffer.
+func (s *segment) terms(low, high string, buffer *[]byte, visit func(postings []byte)) error {
 	for _, run := range s.runs {
 		after := sort.Search(len(run), func(i int) bool { return run[i].first > low })
 		for _, b := range run[max(after-1, 0):] {
@@ -143,7 +143,7 @@ func (s *segment) terms(low, high string, buffer *[]byte, visit func(postings de
 				}
 				if term >= low {
 					data, err = s.file.read(at, at+size, buffer)
-					visit(decoder(data))
+					visit(data)
 				}
 				at += size
 			}
@@ -173,27 +173,57 @@ func appendPosting(to []byte, gap int, c counts) []byte {
 	return appendNumbers(to, gap<<1|1, int(c[inBody]), int(c[inHeading]), int(c[inTitle]))
 }
 
-// postings calls visit for the sections that have term, in order, until that returns
-// false. A huge section can span runs, and then comes once for each with a part of its counts.
-func (s *segment) postings(term string, buffer *[]byte, visit func(section int, c counts) bool) error {
-	more := true
-	return s.terms(term, term+"\x00", buffer, func(d decoder) {
-		for section := 0; more && len(d) > 0; {
-			gap := d.number()
-			c := counts{inBody: int32(d.number())}
-			if gap&1 == 1 {
-				c[inHeading], c[inTitle] = int32(d.number()), int32(d.number())
-			}
-			section += gap >> 1
-			more = visit(section, c)
+// A posting says that a section has a term. A huge section can span runs, and then has
+// one in each, with a part of its counts.
+type posting struct {
+	section int32
+	counts  counts
+}
+
+// postings calls visit with those of term, in order and some at a time, until that
+// returns false. A call for each would take longer than scoring it.
+func (s *segment) postings(term string, buffer *[]byte, visit func([]posting) bool) error {
+	more, batch := true, make([]posting, 128)
+	return s.terms(term, term+"\x00", buffer, func(data []byte) {
+		for last := int32(0); more && len(data) > 0; {
+			var n int
+			n, data = decodePostings(batch, data, last)
+			last, more = batch[n-1].section, visit(batch[:n])
 		}
 	})
 }
 
+// decodePostings fills batch from data, which follows a posting of section.
+func decodePostings(batch []posting, data []byte, section int32) (n int, rest []byte) {
+	for ; n < len(batch) && len(data) > 0; n++ {
+		var gap int32
+		c := &batch[n].counts
+		gap, data = cutNumber(data)
+		c[inBody], data = cutNumber(data)
+		if c[inHeading], c[inTitle] = 0, 0; gap&1 == 1 {
+			c[inHeading], data = cutNumber(data)
+			c[inTitle], data = cutNumber(data)
+		}
+		section += gap >> 1
+		batch[n].section = section
+	}
+	return n, data
+}
+
+// cutNumber is decoder.number for bytes, and small enough to be inlined.
+func cutNumber(data []byte) (n int32, rest []byte) {
+	for i, c := range data {
+		if n |= int32(c&0x7f) << (7 * i & 31); c < 0x80 {
+			return n, data[i+1:]
+		}
+	}
+	return n, nil
+}
+
 // spellings calls visit for each word that starts with initial, a letter or "", maybe more than once.
 func (s *segment) spellings(initial string, buffer *[]byte, visit func(word string)) error {
-	return s.terms(spellingKind+initial, spellingKind+initial+"\xff", buffer, func(d decoder) {
-		for len(d) > 0 {
+	return s.terms(spellingKind+initial, spellingKind+initial+"\xff", buffer, func(data []byte) {
+		for d := decoder(data); len(d) > 0; { // a copy, since visit may use the buffer
 			visit(d.text())
 		}
 	})

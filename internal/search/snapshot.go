@@ -1,6 +1,9 @@
 package search
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A snapshot joins segments into the index of one collection. It numbers their
 // sections in one series, and passes over those that are out of date, so that it
@@ -11,14 +14,20 @@ type snapshot struct {
 	bases    []int // the number of each segment's first section
 	docs     []liveDoc
 	docOf    []int32 // for each section; -1 if it is out of date
+	repeated []int32 // in order: every section that has a copy, and a few others
+	flawed   []Problem
 
 	sections, length int // of those not out of date
+
+	sectionTally, docTally tally // of the search under way; there is one at a time
 }
 
 type liveDoc struct {
 	*storedDoc
 	segment *segment
-	base    int // of its segment
+	base    int32 // of its segment
+	// Scoring passes over every document, and need not follow a pointer for these.
+	first, end, length int32
 }
 
 func newSnapshot(docs []Document, p placement) *snapshot {
@@ -37,12 +46,49 @@ func newSnapshot(docs []Document, p placement) *snapshot {
 			for i := range doc.sections {
 				v.docOf[v.bases[n]+doc.first+i] = int32(len(v.docs))
 			}
-			v.docs = append(v.docs, liveDoc{doc, s, v.bases[n]})
+			first := int32(v.bases[n] + doc.first)
+			v.docs = append(v.docs, liveDoc{doc, s, int32(v.bases[n]), first, first + int32(doc.sections), int32(doc.length)})
 			v.sections += doc.sections
 			v.length += doc.length
+			if doc.flaw != "" {
+				v.flawed = append(v.flawed, Problem{doc.Document, doc.flaw})
+			}
 		}
 	}
+	v.findRepeated()
 	return v
+}
+
+// findRepeated sieves the sections' hashes through a table of bits, by one half and then
+// by the other. That takes far less time than a map of them all.
+func (v *snapshot) findRepeated() {
+	size := uint32(1) << bits.Len(uint(len(v.docOf)/8))
+	seen, again := make([]uint64, size), make([]uint64, size)
+	see := func(hash uint32) {
+		slot, bit := hash>>6&(size-1), uint64(1)<<(hash&63)
+		again[slot] |= seen[slot] & bit
+		seen[slot] |= bit
+	}
+	isRepeated := func(hash uint32) bool { return again[hash>>6&(size-1)]>>(hash&63)&1 == 1 }
+	for _, s := range v.segments {
+		for i := range len(s.rows) / rowSize {
+			see(uint32(s.row(i).content()))
+		}
+	}
+	for n, s := range v.segments {
+		for i := range len(s.rows) / rowSize {
+			if section := v.bases[n] + i; isRepeated(uint32(s.row(i).content())) && v.docOf[section] >= 0 {
+				v.repeated = append(v.repeated, int32(section))
+			}
+		}
+	}
+	clear(seen)
+	clear(again)
+	otherHalf := func(section int32) uint32 { return uint32(v.row(int(section)).content() >> 32) }
+	for _, section := range v.repeated {
+		see(otherHalf(section))
+	}
+	v.repeated = slices.DeleteFunc(v.repeated, func(section int32) bool { return !isRepeated(otherHalf(section)) })
 }
 
 func (v *snapshot) isCurrent(docs []Document, segments []*segment) bool {
@@ -52,9 +98,9 @@ func (v *snapshot) isCurrent(docs []Document, segments []*segment) bool {
 
 func (v *snapshot) doc(section int) *liveDoc { return &v.docs[v.docOf[section]] }
 
-func (d *liveDoc) row(section int) row { return d.segment.row(section - d.base) }
+func (d *liveDoc) row(section int) row { return d.segment.row(section - int(d.base)) }
 
 // span returns the number of the document's first section, and of the one after its last.
-func (d *liveDoc) span() (first, end int) { return d.base + d.first, d.base + d.first + d.sections }
+func (d *liveDoc) span() (first, end int) { return int(d.first), int(d.end) }
 
 func (v *snapshot) row(section int) row { return v.doc(section).row(section) }

@@ -3,6 +3,7 @@ package search
 import (
 	"iter"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -178,12 +179,18 @@ func isSpelled(word string) bool {
 func isAcronym(word string) bool { return len(word) > 1 && word == strings.ToUpper(word) }
 
 // stopWords are the English words that only hold a sentence together.
-const stopWords = " a about after all also am an and any are as at be been before being between both but by can could " +
+const stopWords = "a about after all also am an and any are as at be been before being between both but by can could " +
 	"d did do does doing don each for from had has have having he her here him his how i if in into is it its " +
 	"just ll m may me might more most much must my no nor not of on or other our s shall she should so some such " +
 	"t than that the their them then there these they this those through to too us ve very " +
-	"was we were what when where whether which while who whom whose why will with would you your "
+	"was we were what when where whether which while who whom whose why will with would you your"
 
-func isStopWord(folded string) bool {
-	return len(folded) <= len("between") && strings.Contains(stopWords, " "+folded+" ")
-}
+var stopWordSet = sync.OnceValue(func() map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(stopWords) {
+		set[word] = true
+	}
+	return set
+})
+
+func isStopWord(folded string) bool { return len(folded) <= len("between") && stopWordSet()[folded] }

@@ -55,7 +55,7 @@ func (l *library) searchSections(ctx context.Context, c *call, args sectionArgs)
 	}
 	c.ranks = true
 	return l.visit(ctx, c, func(v *view) (any, error) {
-		found, err := v.rank(ctx, c, v.filter(args.Filter), search.Query{
+		found, err := v.rank(ctx, c, args.Filter, search.Query{
 			Text: args.Query, Offset: args.Offset, ExcerptSize: min(maxExcerpt, c.limit/10),
 			Limit: min(cmp.Or(args.Limit, defaultSections), c.limit/leastSection+1),
 		})
@@ -102,14 +102,17 @@ func newSectionMatch(hit search.Hit, forCopies room) sectionMatch {
 	return match
 }
 
-// rank answers q from the files that are wanted, and remarks on what may have hidden an answer.
-func (v *view) rank(ctx context.Context, c *call, wanted func(string) bool, q search.Query) (*search.Result, error) {
+// rank answers q from the files that pass a path_filter, and remarks on what may have hidden an answer.
+func (v *view) rank(ctx context.Context, c *call, filter string, q search.Query) (*search.Result, error) {
+	wanted := v.filter(filter)
 	collection, err := v.tree.Collection()
 	if err != nil {
 		return nil, err
 	}
 	collection.Progress = func(done, total int) { c.progress(fmt.Sprintf("Indexed %d of %d files", done, total)) }
-	q.Filter = func(doc search.Document) bool { return wanted(doc.Path) }
+	if filter != "" {
+		q.Filter = func(doc search.Document) bool { return wanted(doc.Path) }
+	}
 	found, err := v.shelf.index.Search(ctx, collection, q)
 	if err != nil {
 		return nil, err

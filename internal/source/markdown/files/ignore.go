@@ -48,5 +48,6 @@ func (r ignoreRules) enter(root, folder string, children []fs.DirEntry) ignoreRu
 }
 
 func (r ignoreRules) ignores(path string, isFolder bool) bool {
-	return r.matcher != nil && r.matcher.MatchPath(path, isFolder)
+	// The first rules are ignoredByDefault, which names only folders.
+	return r.matcher != nil && (isFolder || len(r.files) > 1) && r.matcher.MatchPath(path, isFolder)
 }

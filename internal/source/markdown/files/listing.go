@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/natefinch/atomic"
 )
@@ -36,9 +37,10 @@ func Saved(file, commit string, read Reader) *Tree {
 	if err != nil || string(heading) != listingHeading(commit, data) {
 		return nil
 	}
-	rest := string(data)
+	rest := unsafe.String(unsafe.SliceData(data), len(data)) // nothing writes to data again
 	next := func() (field string) {
-		field, rest, _ = strings.Cut(rest, "\x00")
+		end := strings.IndexByte(rest, 0)
+		field, rest = rest[:end], rest[end+1:]
 		return field
 	}
 	entries := make([]Entry, strings.Count(rest, "\x00")/4)

@@ -51,7 +51,9 @@ func (t *Tree) readTexts(ctx context.Context, entries []Entry, each func(i int, 
 }
 
 // Collection returns the Markdown files for a ranked search, without reading any.
-func (t *Tree) Collection() (search.Collection, error) {
+func (t *Tree) Collection() (search.Collection, error) { return t.collection() }
+
+func (t *Tree) newCollection() (search.Collection, error) {
 	entries, err := t.searchable()
 	docs := make([]search.Document, len(entries))
 	for i, e := range entries {

@@ -31,7 +31,7 @@ func cleanPath(typed string) (string, error) {
 }
 
 func inGitDir(name string) bool {
-	if !strings.HasPrefix(name, ".") && !strings.Contains(name, "/.") {
+	if !strings.Contains(name, ".g") && !strings.Contains(name, ".G") {
 		return false
 	}
 	for part := range strings.SplitSeq(name, "/") {

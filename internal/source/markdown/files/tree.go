@@ -11,11 +11,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/kontexted/kontexted-mcp/internal/search"
 )
 
 const (
@@ -62,22 +65,29 @@ type Tree struct {
 	read         Reader
 	markdownOnly bool
 	partial      bool
+
+	collection func() (search.Collection, error) // made at its first use
 }
 
 // NewTree returns a tree of entries, less anything inside .git.
 func NewTree(entries []Entry, read Reader) *Tree {
 	t := &Tree{read: read, entries: slices.DeleteFunc(entries, func(e Entry) bool { return inGitDir(e.Path) })}
+	t.collection = sync.OnceValues(t.newCollection)
 	slices.SortFunc(t.entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+	whole := true // all are Markdown files
 	for _, e := range t.entries {
 		switch {
 		case e.Link || !IsMarkdown(e.Path):
+			whole = false
 		case !utf8.ValidString(e.Path):
-			t.problems = append(t.problems, Problem{e.Path, "its name is not UTF-8"})
+			t.problems, whole = append(t.problems, Problem{e.Path, "its name is not UTF-8"}), false
 		case e.Size > maxFileSize:
 			t.problems = append(t.problems, Problem{e.Path, errTooLarge.Error()})
 		}
 	}
-	t.markdown = without(t.entries, func(e Entry) bool { return e.Link || !IsMarkdown(e.Path) || !utf8.ValidString(e.Path) })
+	if t.markdown = t.entries; !whole {
+		t.markdown = without(t.entries, func(e Entry) bool { return e.Link || !IsMarkdown(e.Path) || !utf8.ValidString(e.Path) })
+	}
 	return t
 }
 
