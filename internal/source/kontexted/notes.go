@@ -66,6 +66,7 @@ type workspace struct {
 	copy    *mirror.Mirror
 	index   *search.Index
 	history *undo.History
+	seen    seenTexts
 	// lastWritten is the note as our last write left it. The history's lock guards it.
 	lastWritten *undo.State
 }

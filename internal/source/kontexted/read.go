@@ -43,6 +43,7 @@ func (w *workspace) read(ctx context.Context, call *source.Call, a readArguments
 		return v.fail(err)
 	}
 	text, head := string(body), header(n.Path, n.ID, n.Title, n.Version())
+	w.seen.set(n.ID, text)
 	total := countLines(text)
 	first, last := max(1, a.StartLine), total
 	switch {

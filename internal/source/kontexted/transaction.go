@@ -121,7 +121,12 @@ func (t *transaction) commit(ctx context.Context, before, after *revision, done 
 		return "", fmt.Errorf("the note would be %w", mirror.ErrNoteTooLarge)
 	}
 	if before.state().Equal(after.state()) {
-		return report(before, syncapi.Stamp(before.updated), "Nothing changed: the note is like that already."), nil
+		const same = "Nothing changed: the note is like that already."
+		if t.seen.missed(before) {
+			return report(before, "", same+unseenNotice), nil
+		}
+		t.seen.set(before.id, before.content)
+		return report(before, syncapi.Stamp(before.updated), same), nil
 	}
 	change, text := &undo.Change{Before: before.state(), After: after.state()}, ""
 	if before != nil {
@@ -193,9 +198,15 @@ func (t *transaction) verify(ctx context.Context, before, after *revision, done 
 	case found.Folder == after.Folder && n.Folder != nil:
 		after.FolderID = found.FolderID
 	}
-	if n.Digest != mirror.DigestOf([]byte(after.content)) {
-		version = "" // which would let writeNote replace text that was never read
-		done += "\nSomeone else has changed the note since; readNote shows it as it is now."
+	missed := t.seen.missed(before)
+	if !missed {
+		t.seen.set(after.id, after.content)
+	}
+	switch {
+	case n.Digest != mirror.DigestOf([]byte(after.content)):
+		version, done = "", done+"\nSomeone else has changed the note since; readNote shows it as it is now."
+	case missed:
+		version, done = "", done+unseenNotice
 	}
 	if twins := len(s.NotesAt(n.Path)); twins > len(t.snapshot.NotesAt(n.Path)) && twins > 1 {
 		done += "\nWarning: someone put another note at this path at the same moment. Name this one by its id."

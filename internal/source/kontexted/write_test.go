@@ -218,3 +218,32 @@ func TestADeletionChecksJustBefore(t *testing.T) {
 	s.ok("undoNote", args{"note": "roadmap"})
 	s.wantContent("roadmap", "their last words")
 }
+
+func TestAWriteDoesNotVouchForTextThatWasNotRead(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("plan", "one\n")
+	s.ok("readNote", args{"note": id})
+	s.ok("editNote", replace(id, "one", "two"), "version:")
+	s.web.Save(id, "two\ntheirs\n")
+	for _, result := range []string{
+		s.ok("editNote", replace(id, "two", "two")),
+		s.ok("editNote", replace(id, "two", "three")),
+		s.ok("moveNote", args{"note": id, "title": "Plan"}),
+		s.ok("undoNote", args{"note": id}),
+	} {
+		want.Contains(t, result, "changes that you have not read")
+		want.Lacks(t, result, "version:")
+	}
+	s.ok("readNote", args{"note": id})
+	s.ok("editNote", replace(id, "three", "four"), "version:")
+
+	s.web.Save(id, "five\ntheirs\n")
+	s.ok("writeNote", args{"note": id, "content": "six\ntheirs\n", "version": s.web.Note(id).Version}, "version:", "Replaced.")
+}
+
+func TestReplacingANoteByOneOfItsSectionsIsPointedOut(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("specs/api", api)
+	part := s.ok("readNote", args{"note": id, "section": "Linux"})
+	s.ok("writeNote", args{"note": id, "content": body(part), "version": field(part, "version")}, "had 23 lines", "undoNote")
+}
