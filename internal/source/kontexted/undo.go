@@ -49,6 +49,12 @@ func (t *transaction) lastChange() (*undo.Change, string, error) {
 	if err != nil && !errors.Is(err, errNotFound) {
 		return nil, "", err
 	}
+	if n != nil && n.ID != t.ref.id && n.Path != t.ref.path {
+		// It fits only in another letter case, so a deleted note may fit better.
+		if c := t.history.Last(func(c *undo.Change) bool { return c.After == nil && c.Before.Path() == t.ref.path }); c != nil {
+			return c, c.NoteID, nil
+		}
+	}
 	if n != nil {
 		// A creation whose answer was lost has no id, and is known by its path.
 		if c := t.history.Last(func(c *undo.Change) bool {
@@ -58,7 +64,14 @@ func (t *transaction) lastChange() (*undo.Change, string, error) {
 		}
 	}
 	wasAt := func(s *undo.State) bool {
-		return s != nil && t.ref.path != "" && strings.EqualFold(s.Path(), t.ref.path)
+		if s == nil || t.ref.path == "" {
+			return false
+		}
+		if f := t.snapshot.Folder(s.FolderID); f != nil && strings.EqualFold(f.Path+"/"+s.Name, t.ref.path) {
+			return true
+		}
+		// A state that knows its folder only by id would pass for one at the root.
+		return (s.Folder != "" || s.FolderID == "") && strings.EqualFold(s.Path(), t.ref.path)
 	}
 	c := t.history.Last(func(c *undo.Change) bool {
 		if n != nil { // someone else's note, where ours was
@@ -108,7 +121,13 @@ func (t *transaction) takeBack(ctx context.Context, change *undo.Change, now *re
 // earlier returns the note as it was before a change, and what going back to that does.
 func (t *transaction) earlier(change *undo.Change, now *revision) (_ *revision, done string, err error) {
 	if change.Before == nil {
-		return nil, " That created the note, so it is deleted.", nil
+		// The server's history lacks a first text, and one undo too many is an easy slip.
+		done = " That created the note, so it is deleted."
+		file, err := t.history.SetAside(now.content)
+		if file != "" {
+			done += " Its text is kept for 30 days in " + file
+		}
+		return nil, done, err
 	}
 	text, err := t.history.Text(change)
 	if err != nil {

@@ -3,6 +3,8 @@ package kontexted_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
@@ -28,7 +30,9 @@ func TestUndoGoesBackThroughEveryKindOfChange(t *testing.T) {
 	s.wantContent(second, "# Plan\n\ntwo\n")
 	s.user.MustRun("call", "--alias", "alpha", "undoNote", "note=drafts/plan")
 	s.wantContent(second, "# Plan\n\none\n")
-	s.ok("undoNote", args{"note": "drafts/plan"}, "deleted")
+	_, file, _ := strings.Cut(s.ok("undoNote", args{"note": "drafts/plan"}, "deleted"), "30 days in ")
+	kept, _ := os.ReadFile(file)
+	want.Equal(t, "the text that was set aside", string(kept), "# Plan\n\none\n")
 	want.Equal(t, "notes", len(s.web.Notes()), 3)
 	s.refuses("undoNote", args{"note": "drafts/plan"}, "no note")
 	s.refuses("undoNote", args{"note": "roadmap"}, "nothing to undo")
@@ -104,4 +108,26 @@ func TestTheFilesFollowTheProfile(t *testing.T) {
 	}
 	s.user.MustRun("logout", "--alias", "garden")
 	want.Equal(t, "files with a note's text", append(s.filesWith("frost warnings"), s.filesWith("tells gardeners")...), nil)
+}
+
+func TestUndoFindsTheNoteThatWasMeant(t *testing.T) {
+	s := newScene(t, "--write")
+	s.web.Add("setup", "at the root")
+	s.ok("deleteNote", args{"note": "setup"})
+	s.ok("updateNoteContent", args{"notePublicId": "alphasetup", "content": "in a folder"})
+	s.ok("undoNote", args{"note": "setup"})
+	s.wantContent("setup", "at the root")
+	s.wantContent("guides/setup", "in a folder")
+
+	s.web.Add("README", "upper")
+	s.web.Add("readme", "lower")
+	s.ok("editNote", replace("readme", "lower", "edited"))
+	s.ok("deleteNote", args{"note": "README"})
+	s.ok("undoNote", args{"note": "README"})
+	s.wantContent("README", "upper")
+	s.wantContent("readme", "edited")
+
+	s.ok("deleteNote", args{"note": "guides/setup"})
+	s.web.MoveFolder("alphaguides", "", "manuals")
+	s.ok("undoNote", args{"note": "manuals/setup"}, "path: manuals/setup")
 }

@@ -74,6 +74,14 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	return nil, err
 }
 
+// Path returns where a file is, or "" if the store is in memory.
+func (s *Store) Path(name string) string {
+	if s.dir == "" {
+		return ""
+	}
+	return filepath.Join(s.dir, name)
+}
+
 // Read returns a file's content, which the caller must not change.
 func (s *Store) Read(name string) ([]byte, error) {
 	s.mu.Lock()

@@ -118,16 +118,32 @@ func (h *History) list(suffix string) (changes []*Change) {
 
 // Add stores a change that is about to be made, and the text before it.
 func (h *History) Add(c *Change, before string) error {
-	c.Format, c.stamp = format, time.Now().UnixNano()
-	if earlier := h.list(changeSuffix); len(earlier) > 0 {
-		c.stamp = max(c.stamp, earlier[len(earlier)-1].stamp+1) // the clock may have been set back
-	}
+	c.Format, c.stamp = format, h.nextStamp()
 	if c.Before != nil {
 		if err := h.files.Write(c.file(textSuffix), []byte(before)); err != nil {
 			return fmt.Errorf("saving the undo history: %w", err)
 		}
 	}
 	return h.Save(c)
+}
+
+// SetAside keeps a text that no change can bring back, for as long as a change is
+// kept. It returns the file's path, or "" if the history is in memory.
+func (h *History) SetAside(text string) (path string, err error) {
+	name := (&Change{stamp: h.nextStamp()}).file(textSuffix)
+	if err := h.files.Write(name, []byte(text)); err != nil {
+		return "", fmt.Errorf("saving the undo history: %w", err)
+	}
+	return h.files.Path(name), nil
+}
+
+// nextStamp is later than every file's, even if the clock has been set back.
+func (h *History) nextStamp() int64 {
+	stamp := time.Now().UnixNano()
+	for _, c := range slices.Concat(h.list(changeSuffix), h.list(textSuffix)) {
+		stamp = max(stamp, c.stamp+1)
+	}
+	return stamp
 }
 
 // Save stores what has been learnt about a change.
