@@ -162,6 +162,9 @@ type failureKey struct{}
 func (n *Notes) run(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
 	var failure error
 	result, err := n.tools().Call(context.WithValue(ctx, failureKey{}, &failure), req, peer)
+	if errors.Is(failure, syncapi.ErrRefused) {
+		n.copy.Heard(ctx, failure)
+	}
 	switch {
 	case needsLogin(failure), errors.Is(failure, rpc.ErrStale):
 		return nil, failure

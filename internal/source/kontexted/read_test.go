@@ -222,3 +222,19 @@ func TestAnExpiredTokenIsRenewedWithoutAChallenge(t *testing.T) {
 	s.ok("editNote", args{"note": "roadmap", "append": "- Winter: rest."})
 	want.Equal(t, "entries", strings.Count(s.web.Note("roadmap").Content, "Winter"), 1)
 }
+
+func TestAHitUnderLongHeadingsCanBeReadByName(t *testing.T) {
+	s := newScene(t)
+	long := strings.Repeat(" and so on", 9)
+	s.web.Add("deep", "# One"+long+"\n\n## Two"+long+"\n\n### Three"+long+"\n\nquokka\n")
+	hit := regexp.MustCompile(`1\. deep > (.*) \(lines`).FindStringSubmatch(s.ok("searchNotes", args{"query": "quokka"}))
+	s.ok("readNote", args{"note": "deep", "section": hit[1]}, "lines: 5-7")
+}
+
+func TestARefusalOfAWriteClosesTheCopyToo(t *testing.T) {
+	s := newScene(t, "--write")
+	s.beforePush(func() { s.web.Close() })
+	s.fails("editNote", args{"note": "roadmap", "append": "x"}, "no workspace")
+	s.server.Stop()
+	s.fails("listNotes", args{}, "last refused")
+}

@@ -98,8 +98,13 @@ func (w *workspace) rankSections(ctx context.Context, call *source.Call, s *mirr
 	}
 	for i, hit := range ranked.Hits {
 		place := label(s, noteOf(hit.Document))
-		if len(hit.Headings) > 0 {
-			place += " > " + shown(strings.Join(hit.Headings, " > "))
+		headings := hit.Headings
+		// The innermost say the most, and still name the section for readNote.
+		for len(headings) > 1 && len(strings.Join(headings, " > ")) > maxShown {
+			headings = headings[1:]
+		}
+		if len(headings) > 0 {
+			place += " > " + shown(strings.Join(headings, " > "))
 		}
 		entry := fmt.Sprintf("\n%d. %s (%s)", a.Offset+i+1, place, edit.Lines(hit.StartLine, hit.EndLine))
 		if excerpt := sanitize.OneLine(hit.Excerpt, 2*excerptSize); excerpt != "" {

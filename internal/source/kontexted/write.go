@@ -40,33 +40,39 @@ func (w *workspace) edit(ctx context.Context, call *source.Call, a editArguments
 		if err != nil {
 			return "", err
 		}
-		content, err := a.apply(before.content)
+		content, remark, err := a.apply(before.content)
 		if errors.Is(err, edit.ErrTooLong) {
 			return "", fmt.Errorf("the note would be %w", mirror.ErrNoteTooLarge)
 		} else if err != nil {
 			return "", err
 		}
 		after := before.withContent(content)
-		return t.commit(ctx, before, after, "Edited.\n"+edit.Diff(before.content, after.content))
+		return t.commit(ctx, before, after, "Edited."+remark+"\n"+edit.Diff(before.content, after.content))
 	})
 }
 
-func (a editArguments) apply(text string) (string, error) {
+func (a editArguments) apply(text string) (edited, remark string, err error) {
 	if len(a.Edits) > 0 {
 		replacements := make([]edit.Replacement, len(a.Edits))
 		for i, e := range a.Edits {
 			replacements[i] = edit.Replacement{Old: e.Old, New: *e.New, All: e.All}
 		}
-		return edit.Replace(text, replacements, mirror.MaxNote)
+		edited, err = edit.Replace(text, replacements, mirror.MaxNote)
+		return edited, "", err
 	}
 	if a.Section == "" {
-		return edit.Append(text, len(text), a.Append), nil
+		return edit.Append(text, len(text), a.Append), "", nil
 	}
 	section, err := search.FindSection(text, a.Section)
 	if err != nil {
-		return "", fmt.Errorf("%w\nTo add a section, append its heading and text without section", err)
+		return "", "", fmt.Errorf("%w\nTo add a section, append its heading and text without section", err)
 	}
-	return edit.Append(text, section.End, a.Append), nil
+	for _, s := range search.Outline(text) {
+		if s.Start > section.Start && s.Start < section.End && !strings.HasPrefix(strings.TrimSpace(a.Append), "#") {
+			remark = fmt.Sprintf(" The text is under the last subsection, %q.", shown(s.Heading))
+		}
+	}
+	return edit.Append(text, edit.BeforeRule(text, section.End), a.Append), remark, nil
 }
 
 type writeArguments struct {
@@ -169,7 +175,7 @@ func (w *workspace) move(ctx context.Context, call *source.Call, a moveArguments
 			done = append(done, "Moved from "+shown(before.Path())+newFolder(after)+".")
 		}
 		if after.Title = cmp.Or(a.Title, strings.TrimSpace(before.Title), after.Name); after.Title != before.Title {
-			done = append(done, fmt.Sprintf("The title was %q.", shown(before.Title)))
+			done = append(done, fmt.Sprintf("Retitled from %q.", shown(before.Title)))
 		}
 		if err := t.checkPushable(after); err != nil && len(done) > 0 {
 			return "", err

@@ -247,3 +247,11 @@ func TestReplacingANoteByOneOfItsSectionsIsPointedOut(t *testing.T) {
 	part := s.ok("readNote", args{"note": id, "section": "Linux"})
 	s.ok("writeNote", args{"note": id, "content": body(part), "version": field(part, "version")}, "had 23 lines", "undoNote")
 }
+
+func TestAppendingToASection(t *testing.T) {
+	s := newScene(t, "--write")
+	id := s.web.Add("log", "## New\r\n\r\n- a\r\n\r\n---\r\n\r\n## Old\r\n\r\n### May\r\n\r\n- y\r\n")
+	want.Lacks(t, s.ok("editNote", args{"note": id, "section": "New", "append": "- b"}), "subsection")
+	s.ok("editNote", args{"note": id, "section": "Old", "append": "- z"}, `last subsection, "May"`)
+	s.wantContent(id, "## New\r\n\r\n- a\r\n- b\r\n\r\n---\r\n\r\n## Old\r\n\r\n### May\r\n\r\n- y\r\n- z\r\n")
+}

@@ -11,6 +11,20 @@ var blockLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\s*(?:([-*+]|\d+[.)])\s|(\|)|(>))`)
 })
 
+// closingRule matches a horizontal rule, after a blank line, that ends a text.
+var closingRule = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\n((?:[ \t]*\r?\n)+ {0,3}(?:-{3,}|\*{3,}|_{3,})[ \t]*\r?\n)$`)
+})
+
+// BeforeRule returns where to append to the section that ends at offset. A rule
+// there parts it from the next section, so what is added belongs above the rule.
+func BeforeRule(text string, offset int) int {
+	if match := closingRule().FindStringSubmatch(text[:offset]); match != nil {
+		return offset - len(match[1])
+	}
+	return offset
+}
+
 // Append inserts addition as whole lines at offset, which is the start of a line or
 // the end of text. It continues a list, table or quotation that ends there, and
 // otherwise begins a paragraph.

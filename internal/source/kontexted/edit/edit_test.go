@@ -40,7 +40,7 @@ func TestReplaceExplainsItsRefusals(t *testing.T) {
 		"Ship the parser in May.": "nearest text is at line 3:\nShip the  parser in May.",
 		"ship the\ntest it":       "at lines 3-4:",
 		"Test it.":                "2 times, at lines 4, 7",
-		"aa":                      "replaceAll:\n6: aaa\n6: aaa",
+		"aa":                      "2 times, at line 6; include",
 		"zebra crossing":          "nothing in it comes close",
 		"":                        "use append",
 	} {

@@ -139,23 +139,32 @@ func WithLineEnds(text, replaced string) string {
 	return strings.ReplaceAll(text, "\n", "\r\n")
 }
 
-// ambiguous shows the first few matches in their lines, which is often enough to
+// ambiguous shows the first few lines that match, which is often enough to
 // try again without reading the note.
 func ambiguous(text string, matches []int) error {
 	const mostNumbers, mostShown, width = 20, 5, 160
 	var numbers []string
 	var shown strings.Builder
-	for i, at := range matches[:min(len(matches), mostNumbers)] {
-		numbers = append(numbers, strconv.Itoa(1+strings.Count(text[:at], "\n")))
-		if i < mostShown {
-			start := strings.LastIndexByte(text[:at], '\n') + 1
-			line, _, _ := strings.Cut(text[start:], "\n")
-			fmt.Fprintf(&shown, "\n%s: %s", numbers[i], Around(line, at-start, width))
+	lineEnd := -1
+	for _, at := range matches {
+		if at <= lineEnd {
+			continue
+		}
+		if len(numbers) == mostNumbers {
+			numbers = append(numbers, "…")
+			break
+		}
+		start := strings.LastIndexByte(text[:at], '\n') + 1
+		line, _, _ := strings.Cut(text[start:], "\n")
+		number := strconv.Itoa(1 + strings.Count(text[:at], "\n"))
+		if numbers, lineEnd = append(numbers, number), start+len(line); len(numbers) <= mostShown {
+			fmt.Fprintf(&shown, "\n%s: %s", number, Around(line, at-start, width))
 		}
 	}
-	if len(matches) > mostNumbers {
-		numbers = append(numbers, "…")
+	where := "lines " + strings.Join(numbers, ", ")
+	if len(numbers) == 1 {
+		where = "line " + numbers[0]
 	}
-	return hint.With(fmt.Errorf("oldText is in the note %d times, at lines %s", len(matches), strings.Join(numbers, ", ")),
+	return hint.With(fmt.Errorf("oldText is in the note %d times, at %s", len(matches), where),
 		"include more of the text around the one you mean, or set replaceAll:%s", &shown)
 }
