@@ -144,6 +144,7 @@ func (n *Notes) serve(ctx context.Context, req *rpc.Request, peer rpc.Peer) (jso
 	if !n.enabled() {
 		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %.200q", req.Params.Text("name"))
 	}
+	n.copy.Reopen() // no call gets this far after a logout
 	result, err := n.run(ctx, req, peer)
 	if needsLogin(err) {
 		// Our own requests never start a sign-in, but with --interactive a relayed one does.

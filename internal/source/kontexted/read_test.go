@@ -3,6 +3,8 @@ package kontexted_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -237,4 +239,16 @@ func TestARefusalOfAWriteClosesTheCopyToo(t *testing.T) {
 	s.fails("editNote", args{"note": "roadmap", "append": "x"}, "no workspace")
 	s.server.Stop()
 	s.fails("listNotes", args{}, "last refused")
+}
+
+func TestACopyThatTheUserDeletesIsStoredAgain(t *testing.T) {
+	s := newScene(t)
+	s.ok("listNotes", args{})
+	if err := os.RemoveAll(filepath.Join(s.user.Home, ".kontexted", "mcp", "cache", "notes")); err != nil {
+		t.Fatal(err)
+	}
+	s.ok("searchNotes", args{"query": "frost"}, "1. roadmap")
+	s.server.Stop()
+	s.restart()
+	s.ok("readNote", args{"note": "roadmap"}, "Offline", "frost")
 }

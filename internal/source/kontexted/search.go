@@ -74,7 +74,11 @@ func (w *workspace) rankSections(ctx context.Context, call *source.Call, s *mirr
 		}
 		panic("the index returned a document that it was not given")
 	}
-	ranked, err := w.index.Search(ctx, search.Collection{
+	index := w.index
+	if w.copy.Removed() {
+		index = search.NewIndex("") // the stored one would make the folder again
+	}
+	ranked, err := index.Search(ctx, search.Collection{
 		Documents: documents,
 		Read: search.ReadEach(func(d search.Document) (string, error) {
 			body, err := w.copy.Body(ctx, noteOf(d))

@@ -131,3 +131,32 @@ func TestUndoFindsTheNoteThatWasMeant(t *testing.T) {
 	s.web.MoveFolder("alphaguides", "", "manuals")
 	s.ok("undoNote", args{"note": "manuals/setup"}, "path: manuals/setup")
 }
+
+func TestACallUnderWayLeavesNothingAfterALogout(t *testing.T) {
+	for tool, tt := range map[string]struct {
+		route     string
+		arguments args
+	}{
+		"searchNotes": {kontextedtest.PullRoute, args{"query": "frost"}},
+		"editNote":    {kontextedtest.PushRoute, args{"note": "roadmap", "append": "x"}},
+	} {
+		t.Run(tool, func(t *testing.T) {
+			s := newScene(t, "--write")
+			arrived, proceed := make(chan struct{}), make(chan struct{})
+			s.once(tt.route, func(w http.ResponseWriter, next func(http.ResponseWriter)) {
+				close(arrived)
+				<-proceed
+				next(w)
+			})
+			call := s.BeginCall(tool, tt.arguments)
+			<-arrived
+			logout := s.user.Run("logout", "--alias", "alpha")
+			close(proceed)
+			want.Contains(t, logout.Stderr, "Removed")
+			want.Contains(t, s.Answer(call).Text, "roadmap")
+			s.CloseStdin()
+			s.Wait()
+			want.Equal(t, "files with a note's text", s.filesWith("frost"), nil)
+		})
+	}
+}

@@ -31,6 +31,7 @@ type Store struct {
 
 	mu     sync.Mutex
 	memory map[string][]byte
+	made   bool // a cache's folder has been made
 }
 
 // Durable returns a store whose writes have reached the disk when they return.
@@ -47,6 +48,31 @@ func Cache(dir string) *Store {
 	return s
 }
 
+// Removed reports whether a cache's folder was made and is gone again. It is not made
+// anew before Reopen, so that work which is under way cannot outlast a logout.
+func (s *Store) Removed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.made {
+		return false
+	}
+	_, err := os.Stat(s.dir)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Reopen lets the next Lock make a folder that was removed.
+func (s *Store) Reopen() {
+	if s.Removed() {
+		s.setMade(false)
+	}
+}
+
+func (s *Store) setMade(made bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.made = made
+}
+
 // Lock makes the folder, and waits until no other goroutine or process holds it.
 func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	select {
@@ -59,10 +85,11 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 		_ = file.Close()
 		<-s.turn
 	}
-	if s.dir == "" {
+	if s.dir == "" || s.Removed() {
 		return unlock, nil
 	}
 	if err = os.MkdirAll(s.dir, 0o700); err == nil {
+		s.setMade(s.isCache)
 		_, err = file.TryLockContext(ctx, lockPoll)
 	}
 	if ctx.Err() != nil {

@@ -72,6 +72,13 @@ func (m *Mirror) Close() {
 	m.running.Wait()
 }
 
+// Removed reports whether the copy's folder was removed during its use, as by a
+// logout. Until Reopen, the copy is then kept in memory.
+func (m *Mirror) Removed() bool { return m.files.Removed() }
+
+// Reopen lets a removed copy be stored again. Call it when the profile is known to exist.
+func (m *Mirror) Reopen() { m.files.Reopen() }
+
 // Sync returns the workspace as it is now. While it waits, it tells progress why.
 func (m *Mirror) Sync(ctx context.Context, progress func(string)) (*Snapshot, error) {
 	return m.wait(ctx, m.enqueue(), progress)
