@@ -84,6 +84,7 @@ func (n *Notes) relayUpdate(ctx context.Context, req *rpc.Request, peer rpc.Peer
 	case change == nil:
 	case err == nil && !rpc.AsObject(result).IsTrue("isError"):
 		change.Confirmed = true
+		n.seen.set(change.NoteID, req.Params.Object("arguments").Text("content"))
 		_ = n.history.Save(change) // undoNote can tell from the note itself
 	case err == nil, rpc.IsProtocolError(err), errors.Is(err, rpc.ErrUnavailable), errors.Is(err, rpc.ErrSessionLost), errors.Is(err, rpc.ErrStale):
 		_ = n.history.Remove(change) // likewise

@@ -236,6 +236,8 @@ func TestAWriteDoesNotVouchForTextThatWasNotRead(t *testing.T) {
 	}
 	s.ok("readNote", args{"note": id})
 	s.ok("editNote", replace(id, "three", "four"), "version:")
+	s.ok("updateNoteContent", args{"notePublicId": id, "content": "mine\n"})
+	s.ok("editNote", replace(id, "mine", "all mine"), "version:")
 
 	s.web.Save(id, "five\ntheirs\n")
 	s.ok("writeNote", args{"note": id, "content": "six\ntheirs\n", "version": s.web.Note(id).Version}, "version:", "Replaced.")

@@ -2,7 +2,7 @@
 // server's history lacks a note's first text and cannot be read with our token.
 //
 // Each change is a JSON file named by its time, with the earlier text in a
-// Markdown file of the same name.
+// Markdown file of the same name. A Markdown file alone is a text that was set aside.
 package undo
 
 import (
