@@ -71,7 +71,7 @@ func (c *Client) call(ctx context.Context, req request, out any) error {
 // stream passes the body of a successful answer to read.
 func (c *Client) stream(ctx context.Context, req request, read func(io.Reader) error) error {
 	// A sign-in in the browser takes longer than any of our time limits.
-	timed, cancel := context.WithTimeoutCause(oauth.Quietly(ctx), req.timeout, fmt.Errorf("no answer in %s: %w", req.timeout, context.DeadlineExceeded))
+	timed, cancel := context.WithTimeoutCause(oauth.Quietly(ctx), req.timeout, rpc.Mark(fmt.Errorf("no answer in %s", req.timeout), context.DeadlineExceeded))
 	defer cancel()
 	traced, connected := retry.TraceConnection(timed)
 	httpReq, err := c.newRequest(traced, req)
