@@ -32,8 +32,8 @@ func suggested(t *testing.T, stderr string) []string {
 		t.Fatalf("no command in:\n%s", stderr)
 	}
 	var args []string
-	for _, word := range regexp.MustCompile(`'[^']*'|\S+`).FindAllString(match[1], -1) {
-		args = append(args, strings.Trim(word, "'"))
+	for _, word := range regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`).FindAllString(match[1], -1) {
+		args = append(args, strings.Trim(word, `'"`))
 	}
 	return args
 }
