@@ -4,6 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kontexted/kontexted-mcp/internal/nodecli"
+	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/profiles"
 )
 
@@ -30,7 +31,7 @@ func (a *app) importFile(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	outcomes, err := nodecli.Import(c.Context, store, c.Args().First(), location)
+	outcomes, err := nodecli.Import(c.Context, store, source.ExpandHome(c.Args().First()), location)
 	for _, outcome := range outcomes {
 		a.sayf("%s", outcome)
 	}

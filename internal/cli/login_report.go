@@ -43,11 +43,11 @@ func (a *app) reportLogin(l *login.Login) {
 			unreached[name]++
 		}
 	}
-	a.sayf("An assistant gets %s of %d.", count(offered, "tool"), len(verdicts))
+	a.sayf("An assistant gets %s of %d.", countTools(offered), len(verdicts))
 	if someMayRead {
-		a.sayf("Read-only mode withholds %s: --write enables them, and --read-tool GLOB declares those that only read.", count(readOnly, "tool"))
+		a.sayf("Read-only mode withholds %s: --write enables them, and --read-tool GLOB declares those that only read.", countTools(readOnly))
 	} else if readOnly > 0 {
-		a.sayf("Read-only mode withholds %s: --write enables them.", count(readOnly, "tool"))
+		a.sayf("Read-only mode withholds %s: --write enables them.", countTools(readOnly))
 	}
 	if takesWorkspace && rules.Pins[guard.WorkspaceArgument] == "" {
 		a.warnf("this profile opens every workspace. To hold it to one: %s login --alias %s --workspace SLUG", program, p.Alias)

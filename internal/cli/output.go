@@ -42,11 +42,11 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+func countTools(n int) string {
+	if n == 1 {
+		return "1 tool"
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return fmt.Sprintf("%d tools", n)
 }
 
 func (a *app) logger(debug bool) *slog.Logger {

@@ -79,7 +79,7 @@ func (a *app) tools(c *cli.Context) error {
 	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	shown := *login.Profile
 	shown.Write = login.Rules.Write
-	fmt.Fprintf(w, "An assistant gets %s from %s (%s):\n", count(len(offered), "tool"), shown.Alias, access(&shown))
+	fmt.Fprintf(w, "An assistant gets %s from %s (%s):\n", countTools(len(offered)), shown.Alias, access(&shown))
 	for _, v := range offered {
 		mode, about := "reads", cmp.Or(v.Tool.Definition.Text("description"), v.Tool.Definition.Text("title"))
 		if v.Writes {

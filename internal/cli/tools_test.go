@@ -98,6 +98,7 @@ func TestTheHomeFolderCanBeWrittenAsATilde(t *testing.T) {
 	u.Connect("serve", "markdown", "--dir", "~", "--audit-log", "~/audit.log").MustCall("get_markdown_files", nil)
 	log, _ := os.ReadFile(filepath.Join(u.Home, "audit.log"))
 	want.Contains(t, string(log), "get_markdown_files")
+	want.Contains(t, u.Run("import", "~/none").Stderr, filepath.Base(u.Home))
 	need.Git(t)
 	want.Contains(t, u.Run("login", "markdown", "--alias", "x", "--repository", "~/none").Stderr, filepath.Join(u.Home, "none"))
 }
