@@ -74,7 +74,7 @@ func (s *blockScanner) next(start, end int) (h heading, ok bool) {
 	if level := strings.IndexByte("=-", line[0]) + 1; level > 0 && before.paragraph >= 0 && strings.Trim(line, line[:1]) == "" {
 		return heading{level, strings.TrimSpace(s.text[before.paragraph:start]), before.paragraph, end}, true
 	}
-	if s.fence = openingFence(line); s.fence != "" || isRule(line) {
+	if s.fence = OpeningFence(line); s.fence != "" || isRule(line) {
 		return h, false
 	}
 	if s.htmlEnd = htmlEnd(line); s.htmlEnd != "" {
@@ -137,7 +137,8 @@ func hashHeading(line string) (level int, markup string) {
 	return level, strings.TrimSpace(markup)
 }
 
-func openingFence(line string) string {
+// OpeningFence returns the code fence that line starts with, if any (CommonMark 4.5).
+func OpeningFence(line string) string {
 	if !strings.HasPrefix(line, "```") && !strings.HasPrefix(line, "~~~") {
 		return ""
 	}
@@ -154,7 +155,7 @@ func isRule(line string) bool {
 
 func isRunningText(line string) bool {
 	level, _ := hashHeading(line)
-	return line != "" && level == 0 && openingFence(line) == "" && !isRule(line)
+	return line != "" && level == 0 && OpeningFence(line) == "" && !isRule(line)
 }
 
 // htmlEnd returns what closes the block that line opens, if its content is not Markdown.

@@ -2,6 +2,8 @@ package source
 
 import (
 	"strings"
+
+	"github.com/kontexted/kontexted-mcp/internal/search"
 )
 
 // Fence returns code as a Markdown code block that nothing in code can close.
@@ -34,7 +36,7 @@ func Closed(markdown string) string {
 	var open, indent string
 	for line := range strings.FieldsFuncSeq(markdown, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		text := strings.TrimLeft(line, " ")
-		fence, spaces := fenceOf(text), line[:len(line)-len(text)]
+		fence, spaces := search.OpeningFence(text), line[:len(line)-len(text)]
 		switch {
 		case fence == "" || len(spaces) > 3:
 		case open == "":
@@ -47,16 +49,4 @@ func Closed(markdown string) string {
 		return markdown
 	}
 	return markdown + "\n" + indent + open
-}
-
-// fenceOf returns the code fence that line starts with, if any (CommonMark 4.5).
-func fenceOf(line string) string {
-	if !strings.HasPrefix(line, "```") && !strings.HasPrefix(line, "~~~") {
-		return ""
-	}
-	info := strings.TrimLeft(line, line[:1])
-	if line[0] == '`' && strings.Contains(info, "`") {
-		return ""
-	}
-	return line[:len(line)-len(info)]
 }
