@@ -61,10 +61,7 @@ func (b *builder) add(doc Document, text string) {
 // countNames counts all that a document is called as its title, and returns it.
 func (b *builder) countNames(doc Document, front frontMatter, firstHeading string) string {
 	folder, file := path.Split(doc.Path)
-	switch ext := path.Ext(file); strings.ToLower(ext) {
-	case ".md", ".markdown", ".mdx":
-		file = strings.TrimSuffix(file, ext)
-	}
+	file = withoutExtension(file)
 	titles := slices.Compact([]string{front.title, clip(doc.Title, maxHeading)})
 	names := slices.Concat([]string{file}, front.labels)
 	for _, title := range titles {
@@ -85,6 +82,14 @@ func (b *builder) countNames(doc Document, front frontMatter, firstHeading strin
 		}
 	}
 	return about
+}
+
+func withoutExtension(name string) string {
+	switch ext := path.Ext(name); strings.ToLower(ext) {
+	case ".md", ".markdown", ".mdx":
+		return strings.TrimSuffix(name, ext)
+	}
+	return name
 }
 
 // count adds the words of text to a field of the section being added. It returns how

@@ -109,7 +109,7 @@ func (r *ranking) report(typed, joined []string) {
 	for _, word := range typed {
 		folded := fold(word)
 		switch g := r.guesses[folded]; {
-		case seen[folded]:
+		case seen[folded], withoutExtension("."+folded) == "": // the index has names without their extensions
 		case g.used != nil:
 			r.result.Mended = append(r.result.Mended, Mend{word, strings.Join(g.used, " ")})
 		case !g.hasKin && !slices.Contains(joined, splitIdentifier(word)[0]):

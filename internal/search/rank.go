@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"path"
 	"slices"
 	"strings"
 )
@@ -28,6 +29,7 @@ const (
 	docShare     = 0.3
 	nameBonus    = 1
 	literalBonus = 1
+	fileBonus    = 3 // puts setup.md before the sections that link to it
 )
 
 // A ranking is one search under way. It keeps its first error, and after that finds nothing more.
@@ -141,12 +143,22 @@ func (r *ranking) match(p *plan) *queue {
 	})
 
 	q := newQueue(r.snapshot, ofSections, ofDocs)
-	for _, named := range r.holders(nameTerm(r.query.Text)) {
+	name, bonus := askedName(r.query.Text)
+	for _, named := range r.holders(nameTerm(name)) {
 		first, end := r.doc(named).span()
-		q.bonus[first+slices.Index(ofSections[first:end], slices.Max(ofSections[first:end]))] = nameBonus
+		q.bonus[first+slices.Index(ofSections[first:end], slices.Max(ofSections[first:end]))] = bonus
 	}
 	q.start()
 	return q
+}
+
+// askedName returns the name that a query may be, and what a document gains for having
+// it. Of "docs/setup.md", that is "setup".
+func askedName(query string) (name string, bonus float32) {
+	if name := withoutExtension(query); name != query {
+		return path.Base(name), fileBonus
+	}
+	return query, nameBonus
 }
 
 func (r *ranking) hit(g group, reader *passageReader) Hit {

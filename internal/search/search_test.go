@@ -247,3 +247,15 @@ func FuzzAnyTextAndQuery(f *testing.F) {
 		}
 	})
 }
+
+func TestAFileIsFoundByItsNameWithItsExtension(t *testing.T) {
+	docs := texts{"docs/setup.md": "# First steps\nInstall it.\n", "index.md": "# Setup\nSee [setup](docs/setup.md), or setup.md.\n"}
+	for _, query := range []string{"setup.md", "SETUP.MD", "docs/setup.md"} {
+		if got := paths(docs.search(t, query)); got != "docs/setup.md index.md" {
+			t.Errorf("%q found %s", query, got)
+		}
+	}
+	if note := (texts{"setup.md": "Install it."}).search(t, "setup.md").Note(); note != "" {
+		t.Errorf("got the note %q", note)
+	}
+}
