@@ -78,7 +78,7 @@ func (q *queue) start() {
 // shows the last in natural order, unless the query names what is around another.
 func (q *queue) fold() {
 	v, same := q.ready.snapshot, map[uint64][]match{}
-	for _, section := range v.repeated {
+	for _, section := range v.repeated() {
 		if q.waiting[section] == 0 {
 			continue
 		}

@@ -3,6 +3,7 @@ package search
 import (
 	"math/bits"
 	"slices"
+	"sync"
 )
 
 // A snapshot joins segments into the index of one collection. It numbers their
@@ -14,10 +15,12 @@ type snapshot struct {
 	bases    []int // the number of each segment's first section
 	docs     []liveDoc
 	docOf    []int32 // for each section; -1 if it is out of date
-	repeated []int32 // in order: every section that has a copy, and a few others
 	flawed   []Problem
 
 	sections, length int // of those not out of date
+
+	// repeated returns, in order, every section that has a copy, and a few others.
+	repeated func() []int32
 
 	sectionTally, docTally tally // of the search under way; there is one at a time
 }
@@ -55,13 +58,14 @@ func newSnapshot(docs []Document, p placement) *snapshot {
 			}
 		}
 	}
-	v.findRepeated()
+	v.repeated = sync.OnceValue(v.findRepeated)
+	go v.repeated() // while the query is planned
 	return v
 }
 
 // findRepeated sieves the sections' hashes through a table of bits, by one half and then
 // by the other. That takes far less time than a map of them all.
-func (v *snapshot) findRepeated() {
+func (v *snapshot) findRepeated() (repeated []int32) {
 	size := uint32(1) << bits.Len(uint(len(v.docOf)/8))
 	seen, again := make([]uint64, size), make([]uint64, size)
 	see := func(hash uint32) {
@@ -78,17 +82,17 @@ func (v *snapshot) findRepeated() {
 	for n, s := range v.segments {
 		for i := range len(s.rows) / rowSize {
 			if section := v.bases[n] + i; isRepeated(uint32(s.row(i).content())) && v.docOf[section] >= 0 {
-				v.repeated = append(v.repeated, int32(section))
+				repeated = append(repeated, int32(section))
 			}
 		}
 	}
 	clear(seen)
 	clear(again)
 	otherHalf := func(section int32) uint32 { return uint32(v.row(int(section)).content() >> 32) }
-	for _, section := range v.repeated {
+	for _, section := range repeated {
 		see(otherHalf(section))
 	}
-	v.repeated = slices.DeleteFunc(v.repeated, func(section int32) bool { return !isRepeated(otherHalf(section)) })
+	return slices.DeleteFunc(repeated, func(section int32) bool { return !isRepeated(otherHalf(section)) })
 }
 
 func (v *snapshot) isCurrent(docs []Document, segments []*segment) bool {

@@ -127,6 +127,7 @@ func locate(docs []Document, segments []*segment) placement {
 		byID[doc.ID] = int32(i)
 	}
 	for n, s := range p.segments {
+		p.current[n] = make([]*storedDoc, 0, len(s.docs))
 		for j := range s.docs {
 			if i, ok := byID[s.docs[j].ID]; ok && !placed[i] && docs[i] == s.docs[j].Document {
 				placed[i], p.current[n] = true, append(p.current[n], &s.docs[j])
