@@ -90,7 +90,7 @@ func (n *Notes) listTools(ctx context.Context, req *rpc.Request, peer rpc.Peer) 
 			tool = tool.With("_meta", tool.Object("_meta").Without(noteToolKey).JSON())
 		}
 		if p, ok := pointers[tool.Text("name")]; ok && o.made && !lists(p.to) && n.allows(p.to) {
-			tool = tool.With("description", rpc.Quote(strings.TrimSpace(tool.Text("description")+" "+p.sentence)))
+			tool = tool.With("description", rpc.Quote(strings.TrimSpace(tool.Text("description")+"\n\n"+p.sentence)))
 		}
 		definitions = append(definitions, tool.JSON())
 	}
