@@ -38,7 +38,7 @@ func TestWhatTheAssistantIsTold(t *testing.T) {
 			want.Contains(t, tool.Description, `"alpha"`)
 			want.Equal(t, tool.Name+" only reads", tool.Annotations.ReadOnlyHint, strings.Contains(readers, tool.Name))
 		case tool.Name == kontexted.SearchNotesByQuery:
-			want.Contains(t, tool.Description, "Find notes by their name or title. ", "searchNotes")
+			want.Contains(t, tool.Description, "Find notes by their name or title.\n\n", "searchNotes")
 		case tool.Name == kontexted.UpdateNoteContent:
 			want.Contains(t, tool.Description, "editNote")
 		}
