@@ -21,9 +21,9 @@ const (
 // one log, to be sorted by term only when they are written.
 type run struct {
 	seed      maphash.Seed
-	spellings []spelling // a hash table with linear probing; saves folding and stemming a word twice
-	learnt    int
-	termIDs   map[string]int32
+	spellings table    // saves folding and stemming a word twice
+	termIDs   table    // each as a stem
+	texts     []string // of the terms
 	terms     []term
 	counted   []int32 // the terms of the section being added
 	log       []byte  // of entries: a term's id (4), a size (1), and that much of its postings
@@ -48,22 +48,50 @@ type term struct {
 }
 
 func newRun() run {
-	return run{seed: maphash.MakeSeed(), spellings: make([]spelling, 1024), termIDs: map[string]int32{}}
+	return run{seed: maphash.MakeSeed(), spellings: table{slots: make([]spelling, 1024)}, termIDs: table{slots: make([]spelling, 1024)}}
+}
+
+func (r *run) hash(text string) uint64 { return maphash.String(r.seed, text) | 1 }
+
+// A table is a hash table with linear probing.
+type table struct {
+	slots []spelling
+	used  int
 }
 
 // slot returns the place of the spelling with that hash, or the empty one for it.
-func (r *run) slot(hash uint64) *spelling {
-	for i, mask := hash>>1, uint64(len(r.spellings)-1); ; i++ {
-		if s := &r.spellings[i&mask]; s.hash == hash || s.hash == 0 {
+func (t *table) slot(hash uint64) *spelling {
+	for i, mask := hash>>1, uint64(len(t.slots)-1); ; i++ {
+		if s := &t.slots[i&mask]; s.hash == hash || s.hash == 0 {
 			return s
 		}
 	}
 }
 
+func (t *table) insert(added spelling) *spelling {
+	if t.used++; t.used > len(t.slots)*3/4 {
+		old := t.slots
+		t.slots = make([]spelling, 2*len(old))
+		for _, s := range old {
+			if s.hash != 0 {
+				*t.slot(s.hash) = s
+			}
+		}
+	}
+	s := t.slot(added.hash)
+	*s = added
+	return s
+}
+
+func (t *table) clear() {
+	clear(t.slots)
+	t.used = 0
+}
+
 // add counts a word in a field of the section being added, and reports whether it is a stop word.
 func (r *run) add(word string, field int) (stop bool) {
-	hash := maphash.String(r.seed, word) | 1
-	s := r.slot(hash)
+	hash := r.hash(word)
+	s := r.spellings.slot(hash)
 	if s.hash == 0 {
 		s = r.learn(word, hash)
 	}
@@ -82,17 +110,8 @@ func (r *run) tally(id int32, field int) {
 }
 
 func (r *run) learn(word string, hash uint64) *spelling {
-	if r.learnt++; r.learnt > len(r.spellings)*3/4 {
-		old := r.spellings
-		r.spellings = make([]spelling, 2*len(old))
-		for _, s := range old {
-			if s.hash != 0 {
-				*r.slot(s.hash) = s
-			}
-		}
-	}
-	folded, s := fold(word), r.slot(hash)
-	*s = spelling{hash, r.termID(stemTerm(folded)), noPrefix}
+	folded := fold(word)
+	s := r.spellings.insert(spelling{hash, r.termID(stemTerm(folded)), noPrefix})
 	if isStopWord(folded) {
 		s.prefix = stopWord
 	} else if prefix := prefixTerm(folded); prefix != "" {
@@ -107,13 +126,13 @@ func (r *run) learn(word string, hash uint64) *spelling {
 }
 
 func (r *run) termID(text string) int32 {
-	id, ok := r.termIDs[text]
-	if !ok {
-		id = int32(len(r.terms))
-		r.termIDs[text] = id
-		r.terms = append(r.terms, term{})
+	hash := r.hash(text)
+	s := r.termIDs.slot(hash)
+	if s.hash == 0 {
+		s = r.termIDs.insert(spelling{hash: hash, stem: int32(len(r.terms))})
+		r.terms, r.texts = append(r.terms, term{}), append(r.texts, text)
 	}
-	return id
+	return s.stem
 }
 
 const entryHeader = 5
@@ -143,7 +162,7 @@ func (r *run) post(section int) {
 	r.counted = r.counted[:0]
 }
 
-func (r *run) isFull() bool { return r.learnt >= maxSpellings || len(r.log) >= maxLog }
+func (r *run) isFull() bool { return r.spellings.used >= maxSpellings || len(r.log) >= maxLog }
 
 // write writes what has been posted, and starts the next run. That keeps the
 // vocabulary, unless it is what has grown too large.
@@ -174,10 +193,10 @@ func (r *run) write(out *pageWriter) (blocks []block) {
 		postings = postings[size:]
 	}
 	clear(r.terms)
-	if r.log = r.log[:0]; r.learnt >= maxSpellings || len(r.terms) >= 2*maxSpellings {
-		clear(r.spellings)
-		clear(r.termIDs)
-		r.terms, r.learnt = r.terms[:0], 0
+	if r.log = r.log[:0]; r.spellings.used >= maxSpellings || len(r.terms) >= 2*maxSpellings {
+		r.spellings.clear()
+		r.termIDs.clear()
+		r.terms, r.texts = r.terms[:0], r.texts[:0]
 	}
 	return blocks
 }
@@ -190,12 +209,12 @@ type sortedTerm struct {
 
 // sortedTerms returns those that have postings.
 func (r *run) sortedTerms() []sortedTerm {
-	sorted := make([]sortedTerm, 0, len(r.termIDs))
-	for text, id := range r.termIDs {
+	sorted := make([]sortedTerm, 0, len(r.terms))
+	for id, text := range r.texts {
 		if r.terms[id].size > 0 {
 			var key [8]byte
 			copy(key[:], text)
-			sorted = append(sorted, sortedTerm{binary.BigEndian.Uint64(key[:]), text, id})
+			sorted = append(sorted, sortedTerm{binary.BigEndian.Uint64(key[:]), text, int32(id)})
 		}
 	}
 	slices.SortFunc(sorted, func(x, y sortedTerm) int {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/blevesearch/snowballstem"
+	"github.com/blevesearch/snowballstem/english"
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -257,5 +259,18 @@ func TestAFileIsFoundByItsNameWithItsExtension(t *testing.T) {
 	}
 	if note := (texts{"setup.md": "Install it."}).search(t, "setup.md").Note(); note != "" {
 		t.Errorf("got the note %q", note)
+	}
+}
+
+func TestOnlyWordsThatKeepTheirEndingSkipTheStemmer(t *testing.T) {
+	const letters = "abcdefghijklmnopqrstuvwxyz"
+	for _, root := range []string{"", "rel", "generat"} {
+		for n := range 26 * 26 * 26 {
+			word := root + string([]byte{letters[n%26], letters[n/26%26], letters[n/26/26]})
+			env := snowballstem.NewEnv(word)
+			if english.Stem(env); stemTerm(word) != stemKind+env.Current() {
+				t.Fatalf("the stem of %q is %q, not %q", word, env.Current(), stemTerm(word)[1:])
+			}
+		}
 	}
 }

@@ -130,7 +130,8 @@ const (
 const prefixLetters = 5
 
 func stemTerm(folded string) string {
-	if folded == "" || folded[len(folded)-1] < 'a' || folded[len(folded)-1] > 'z' {
+	const lastLetters = "cdegilmnrsty" // of every ending that the stemmer changes
+	if folded == "" || strings.IndexByte(lastLetters, folded[len(folded)-1]) < 0 {
 		return stemKind + folded
 	}
 	env := snowballstem.NewEnv(folded)
