@@ -86,9 +86,9 @@ func (n *Notes) relayUpdate(ctx context.Context, req *rpc.Request, peer rpc.Peer
 		change.Confirmed = true
 		n.seen.set(change.NoteID, req.Params.Object("arguments").Text("content"))
 		_ = n.history.Save(change) // undoNote can tell from the note itself
-	case err == nil, rpc.IsProtocolError(err), errors.Is(err, rpc.ErrUnavailable), errors.Is(err, rpc.ErrSessionLost), errors.Is(err, rpc.ErrStale):
-		_ = n.history.Remove(change) // likewise
-	}
+	case errors.Is(err, rpc.ErrStale), errors.Is(err, rpc.ErrSessionLost):
+		_ = n.history.Remove(change) // it has not run, and will be recorded anew if it is sent again
+	} // Any other failure may have come after the write, so the old text is kept.
 	return result, err
 }
 

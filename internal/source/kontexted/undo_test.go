@@ -1,6 +1,7 @@
 package kontexted_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -157,6 +158,32 @@ func TestACallUnderWayLeavesNothingAfterALogout(t *testing.T) {
 			s.CloseStdin()
 			s.Wait()
 			want.Equal(t, "files with a note's text", s.filesWith("frost"), nil)
+		})
+	}
+}
+
+func TestARelayedUpdateThatFailedAfterItRanCanBeUndone(t *testing.T) {
+	for name, fail := range map[string]func(http.ResponseWriter, kontextedtest.Message){
+		"a gateway's time-out": func(w http.ResponseWriter, _ kontextedtest.Message) { w.WriteHeader(http.StatusGatewayTimeout) },
+		"an error of the server's": func(w http.ResponseWriter, m kontextedtest.Message) {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":"failed"}}`, m.ID)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, "--write")
+			s.server.Intercept(func(w http.ResponseWriter, _ *http.Request, m kontextedtest.Message, serve func(http.ResponseWriter)) {
+				if m.Tool != "updateNoteContent" {
+					serve(w)
+					return
+				}
+				serve(httptest.NewRecorder())
+				fail(w, m)
+			})
+			s.fails("updateNoteContent", args{"notePublicId": "alphawelcome", "content": "Overwritten."})
+			s.ok("readNote", args{"note": "alphawelcome"}, "Overwritten.")
+			s.ok("undoNote", args{"note": "alphawelcome"})
+			s.ok("readNote", args{"note": "alphawelcome"}, "# Welcome")
 		})
 	}
 }
