@@ -20,7 +20,10 @@ import (
 const (
 	lockFile = "lock"
 	tempFile = "draft" // one name will do under the lock, and a crash leaves no litter
-	lockPoll = 5 * time.Millisecond
+	// markerFile shows that a cache has not been removed. Its folder cannot: Windows
+	// keeps that for as long as the lock in it is held.
+	markerFile = "in-use"
+	lockPoll   = 5 * time.Millisecond
 )
 
 // A Store may be read at any time. Only the holder of its lock writes.
@@ -56,21 +59,24 @@ func (s *Store) Removed() bool {
 	if !s.made {
 		return false
 	}
-	_, err := os.Stat(s.dir)
+	_, err := os.Stat(filepath.Join(s.dir, markerFile))
 	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Reopen lets the next Lock make a folder that was removed.
 func (s *Store) Reopen() {
 	if s.Removed() {
-		s.setMade(false)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.made = false
 	}
 }
 
-func (s *Store) setMade(made bool) {
+// mark makes a cache's marker, unless this process has done so.
+func (s *Store) mark() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.made = made
+	s.made = s.made || s.isCache && os.WriteFile(filepath.Join(s.dir, markerFile), nil, 0o600) == nil
 }
 
 // Lock makes the folder, and waits until no other goroutine or process holds it.
@@ -89,7 +95,7 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 		return unlock, nil
 	}
 	if err = os.MkdirAll(s.dir, 0o700); err == nil {
-		s.setMade(s.isCache)
+		s.mark()
 		_, err = file.TryLockContext(ctx, lockPoll)
 	}
 	if ctx.Err() != nil {
@@ -140,6 +146,9 @@ func (s *Store) Write(name string, data []byte) error {
 }
 
 func (s *Store) writeFile(name string, data []byte) error {
+	if s.Removed() {
+		return fs.ErrNotExist
+	}
 	temp := filepath.Join(s.dir, tempFile)
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
