@@ -18,27 +18,57 @@ import (
 // scripts, and returns the node_modules folder that holds them. Each set is
 // installed once, in the user's cache folder.
 func NPM(ctx context.Context, packages ...string) (string, error) {
+	dir, err := installOnce("", packages, func(dir string) error {
+		if err := os.MkdirAll(dir, 0o750); err != nil {
+			return err
+		}
+		return install(ctx, "npm", packages, "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund")
+	})
+	return filepath.Join(dir, "node_modules"), err
+}
+
+// Conda is NPM for packages of conda-forge, such as "python=3.12". It returns the bin
+// folder that holds their programs.
+func Conda(ctx context.Context, packages ...string) (string, error) {
+	dir, err := installOnce("conda-", packages, func(dir string) error {
+		if err := os.RemoveAll(dir); err != nil { // what an interrupted run left
+			return err
+		}
+		return install(ctx, "micromamba", packages, "create", "--quiet", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge")
+	})
+	return filepath.Join(dir, "bin"), err
+}
+
+// installOnce returns the folder for a set of packages, after fill has succeeded on it
+// in this process or another.
+func installOnce(prefix string, packages []string, fill func(dir string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "kontexted-mcp-peers", fmt.Sprintf("%.6x", sha256.Sum256([]byte(strings.Join(packages, " ")))))
-	if err := os.MkdirAll(dir, 0o750); err != nil {
+	dir := filepath.Join(cache, "kontexted-mcp-peers", fmt.Sprintf("%s%.6x", prefix, sha256.Sum256([]byte(strings.Join(packages, " ")))))
+	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
 		return "", err
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
+	lock := flock.New(dir + ".lock")
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	defer lock.Close()
 
-	modules, done := filepath.Join(dir, "node_modules"), filepath.Join(dir, "installed")
+	done := filepath.Join(dir, "installed")
 	if _, err := os.Stat(done); err == nil {
-		return modules, nil
+		return dir, nil
 	}
-	args := append([]string{"install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund"}, packages...)
-	if output, err := exec.CommandContext(ctx, "npm", args...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("installing %s with npm: %w\n%s", strings.Join(packages, " "), err, output)
+	if err := fill(dir); err != nil {
+		return "", err
 	}
-	return modules, os.WriteFile(done, nil, 0o600)
+	return dir, os.WriteFile(done, nil, 0o600)
+}
+
+func install(ctx context.Context, program string, packages []string, args ...string) error {
+	if output, err := exec.CommandContext(ctx, program, append(args, packages...)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("installing %s with %s: %w\n%s", strings.Join(packages, " "), program, err, output)
+	}
+	return nil
 }
