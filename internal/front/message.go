@@ -146,12 +146,7 @@ func reply(m message, result json.RawMessage, err error) frame {
 	case isProtocolError:
 		member, result = `,"error":`, rpc.Marshal(wire)
 	case err != nil && m.request.Method == rpc.CallTool:
-		text := rpc.Object{}.With("type", rpc.Quote("text")).With("text", rpc.Quote(err.Error()))
-		failure := rpc.Object{}.With("content", rpc.Array([]json.RawMessage{text.JSON()})).With("isError", json.RawMessage("true"))
-		if _, modern := rpc.ModernMeta(m.request.Params); modern {
-			failure = failure.With("resultType", rpc.Complete)
-		}
-		result = failure.JSON()
+		result = m.request.Failure(err.Error())
 	case err != nil:
 		member, result = `,"error":`, rpc.Marshal(rpc.Errorf(jsonrpc.CodeInternalError, "%v", err))
 	case len(result) == 0:

@@ -73,10 +73,7 @@ func (g *Guard) listFor(ctx context.Context, name string, call *rpc.Request, pee
 	if list := g.catalog.recent(); list.verdict(name).Tool != nil {
 		return list, nil
 	}
-	req := call.WithParams(nil)
-	if meta, modern := rpc.ModernMeta(call.Params); modern {
-		req.Params = req.Params.With("_meta", meta.Without("progressToken").JSON())
-	}
+	req := call.WithParams(call.InEra(nil))
 	if kontexted.StandsFor(name) != nil {
 		if cached := g.catalog.cached().verdict(name); cached.Tool != nil && cached.Tool.Local && !cached.Writes {
 			req.Patience = noteReadPatience

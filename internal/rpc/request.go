@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"encoding/json"
 	"net/http"
 	"time"
 
@@ -48,4 +49,24 @@ func (r *Request) WithParams(params Object) *Request {
 	changed := *r
 	changed.Params = params
 	return &changed
+}
+
+// InEra returns params for a request of our own that is made on r's behalf. They take
+// a modern r's _meta, less its progress token.
+func (r *Request) InEra(params Object) Object {
+	if meta, modern := ModernMeta(r.Params); modern {
+		return params.With("_meta", meta.Without("progressToken").JSON())
+	}
+	return params
+}
+
+// Failure returns the result, in r's era, of a tool call that failed. Unlike a
+// protocol error, its text is shown to the model.
+func (r *Request) Failure(text string) json.RawMessage {
+	block := Object{}.With("type", Quote("text")).With("text", Quote(text))
+	result := Object{}.With("content", Array([]json.RawMessage{block.JSON()})).With("isError", json.RawMessage("true"))
+	if _, modern := ModernMeta(r.Params); modern {
+		result = result.With("resultType", Complete)
+	}
+	return result.JSON()
 }

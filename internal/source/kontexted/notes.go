@@ -183,10 +183,7 @@ func explain(ctx context.Context, err error) string {
 // ownRequest returns a request of ours that only reads, in the conversation and
 // the era of req.
 func ownRequest(req *rpc.Request, method string, params rpc.Object) *rpc.Request {
-	if meta, modern := rpc.ModernMeta(req.Params); modern {
-		params = params.With("_meta", meta.Without("progressToken").JSON())
-	}
-	own := req.WithParams(params)
+	own := req.WithParams(req.InEra(params))
 	own.Method, own.ReadOnly, own.Local, own.Header = method, true, false, nil
 	return own
 }

@@ -36,7 +36,7 @@ func (n *Notes) relay(ctx context.Context, req *rpc.Request, peer rpc.Peer) (jso
 			return nil, fmt.Errorf("%s was not sent, as its folder could not be checked: %w", tool, err)
 		}
 		if !folders[id] {
-			return failure(req, fmt.Sprintf("Refused: the workspace %q has no folder with the id %.100q. %s lists its folders.", n.slug, id, GetWorkspaceTree)), nil
+			return req.Failure(fmt.Sprintf("Refused: the workspace %q has no folder with the id %.100q. %s lists its folders.", n.slug, id, GetWorkspaceTree)), nil
 		}
 	}
 	return n.next(ctx, req, peer)
@@ -55,15 +55,6 @@ func (n *Notes) folderIDs(ctx context.Context, req *rpc.Request, peer rpc.Peer) 
 		return nil, fmt.Errorf("the server says %q", sanitize.OneLine(strings.Join(rpc.Texts(result), " "), 300))
 	}
 	return tree.FolderIDs(), nil
-}
-
-func failure(req *rpc.Request, text string) json.RawMessage {
-	block := rpc.Object{}.With("type", rpc.Quote("text")).With("text", rpc.Quote(text))
-	result := rpc.Object{}.With("content", rpc.Array([]json.RawMessage{block.JSON()})).With("isError", json.RawMessage("true"))
-	if _, modern := rpc.ModernMeta(req.Params); modern {
-		result = result.With("resultType", rpc.Complete)
-	}
-	return result.JSON()
 }
 
 // relayUpdate saves the note's state first, so that undoNote can bring it back.
