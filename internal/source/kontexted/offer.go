@@ -16,7 +16,6 @@ import (
 
 const (
 	serverName   = "kontexted-mcp-server" // in Kontexted's handshake
-	maxPages     = 20                     // Kontexted has one
 	probeTimeout = 5 * time.Second
 )
 
@@ -55,24 +54,26 @@ func (n *Notes) allows(noteTool string) bool {
 
 // listTools returns the server's tools and, if it is Kontexted, ours before them.
 func (n *Notes) listTools(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
-	list, tools, err := n.serverTools(ctx, req, peer)
+	list, err := rpc.AllTools(ctx, n.next, req, peer)
 	if err != nil {
 		return nil, err
+	}
+	var tools []rpc.Object
+	for _, tool := range list.List("tools") {
+		tools = append(tools, rpc.AsObject(tool))
 	}
 	lists := func(name string) bool {
 		return slices.ContainsFunc(tools, func(tool rpc.Object) bool { return tool.Text("name") == name })
 	}
 	var o offer
-	if !req.Params.Has("cursor") {
-		if o.otherServer = slices.ContainsFunc(ReadTools, func(name string) bool { return !lists(name) }); !o.otherServer {
-			o.absent = n.probe(ctx)
-			o.made = o.absent == nil
-		}
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-		n.setOffer(o)
+	if o.otherServer = slices.ContainsFunc(ReadTools, func(name string) bool { return !lists(name) }); !o.otherServer {
+		o.absent = n.probe(ctx)
+		o.made = o.absent == nil
 	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	n.setOffer(o)
 
 	var definitions []json.RawMessage
 	if o.made {
@@ -101,34 +102,6 @@ func (n *Notes) listTools(ctx context.Context, req *rpc.Request, peer rpc.Peer) 
 var pointers = map[string]struct{ to, sentence string }{
 	SearchNotesByQuery: {searchNotes, "This sees only names and titles: to search the notes' text, use searchNotes."},
 	UpdateNoteContent:  {editNote, "This replaces the whole note, even what others have saved since you read it: to change a part safely, use editNote."},
-}
-
-// serverTools returns one page or, for a profile with a workspace, all pages as one.
-func (n *Notes) serverTools(ctx context.Context, req *rpc.Request, peer rpc.Peer) (list rpc.Object, tools []rpc.Object, err error) {
-	gather := n.slug != "" && !req.Params.Has("cursor")
-	var all []json.RawMessage
-	for pages, size := 1, 0; ; pages++ {
-		raw, err := n.next(ctx, req, peer)
-		if err != nil {
-			return nil, nil, err
-		}
-		page := rpc.AsObject(raw)
-		for _, tool := range page.List("tools") {
-			all, tools = append(all, tool), append(tools, rpc.AsObject(tool))
-		}
-		switch cursor := page.Get("nextCursor"); {
-		case pages == 1:
-			list = page
-		case page.Text("nextCursor") == "":
-			list = list.With("tools", rpc.Array(all)).Without("nextCursor")
-		default:
-			list = list.With("tools", rpc.Array(all)).With("nextCursor", cursor)
-		}
-		if size += len(raw); list.Text("nextCursor") == "" || !gather || pages == maxPages || size > rpc.MaxMessage {
-			return list, tools, nil
-		}
-		req = req.WithParams(req.Params.With("cursor", page.Get("nextCursor")))
-	}
 }
 
 // probe returns why a Kontexted server gets no note tools, or nil if it does.
