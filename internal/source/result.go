@@ -33,12 +33,12 @@ const (
 )
 
 // A Result is a tool's answer. A tool fits it to Call.Limit itself, with [Fit] or
-// [Fits], since only the tool knows where a record ends. As a last resort, text with
-// too many characters is cut, and structured content that does not fit is left out.
+// [Fits], since only the tool knows where a record ends; see also Toolset.Resumable.
+// As a last resort, text with too many characters is cut, and structured content that
+// does not fit is left out.
 type Result struct {
 	Text       string
 	Structured json.RawMessage // optional
-	Rest       string          // how to get what is missing, should Text be cut
 }
 
 // Structured encodes a value of our own for Result.Structured. Unlike encoding/json
@@ -54,7 +54,7 @@ func Structured(value any) json.RawMessage {
 func (r Result) encode(limit int) rpc.Object {
 	text := r.Text
 	if !hasAtMost(text, limit) {
-		text = Cut(text, limit, r.Rest)
+		text = Cut(text, limit, "The user can raise --result-limit.")
 	}
 	content := append(append([]byte(`[{"type":"text","text":`), rpc.Quote(text)...), "}]"...)
 	result := append(make(rpc.Object, 0, 4), rpc.Member{Key: "content", Value: content})
@@ -96,7 +96,7 @@ func hasAtMost(text string, characters int) bool {
 
 // Cut returns as much of the start of markdown as Fits together with a CutNote.
 func Cut(markdown string, limit int, rest string) string {
-	note := "\n\n" + CutNote(limit, Head(rest, limit/2))
+	note := "\n\n" + CutNote(limit, rest)
 	result, _ := Fit(limit, limit, func(n int) Result { return Result{Text: Closed(Head(markdown, n)) + note} })
 	return result.Text
 }

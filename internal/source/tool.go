@@ -46,8 +46,13 @@ type Toolset struct {
 	// Explain, if set, words a failed call for the assistant. Otherwise the text is
 	// "Error: " and the error.
 	Explain func(context.Context, error) string
+	// Resumable gives each tool that reads the argument "resume". A text that does not
+	// fit is then kept, and that argument gets its next part without running the tool.
+	// It is for tools without an Output.
+	Resumable bool
 
 	tools []boundTool
+	kept  keptTexts
 }
 
 type boundTool struct {
@@ -83,13 +88,17 @@ func Add[A any](set *Toolset, tool Tool, run func(context.Context, *Call, A) (Re
 	for _, p := range input.properties {
 		p.doc = cmp.Or(tool.Docs[p.name], p.doc)
 	}
-	set.tools = append(set.tools, boundTool{tool, input, func(ctx context.Context, call *Call, arguments json.RawMessage) (Result, error) {
+	bound := boundTool{tool, input, func(ctx context.Context, call *Call, arguments json.RawMessage) (Result, error) {
 		var args A
 		if err := input.decodeArguments(arguments, reflect.ValueOf(&args).Elem()); err != nil {
 			return Result{}, err
 		}
 		return run(ctx, call, args)
-	}})
+	}}
+	if set.Resumable && tool.Effect == Reads {
+		bound = set.kept.makeResumable(bound)
+	}
+	set.tools = append(set.tools, bound)
 }
 
 // Definitions returns the tools as tools/list gives them, in the order of their adding.

@@ -32,7 +32,7 @@ func sampleTools() *Toolset {
 				return Result{}, errors.New("too few")
 			}
 			text := strings.Repeat("é", a.Count)
-			return Result{Text: text, Structured: Structured(map[string]string{"text": text}), Rest: "Ask for less."}, nil
+			return Result{Text: text, Structured: Structured(map[string]string{"text": text})}, nil
 		})
 	return set
 }
@@ -73,12 +73,12 @@ func TestTheLimitFollowsTheClientUnlessSet(t *testing.T) {
 		result := rpc.AsObject(raw)
 		text := rpc.Texts(result)[0]
 		if tt.limit == AssistantLimit {
-			want.Equal(t, "bytes for "+tt.client, len(text)/2, AssistantBytes/2)
+			want.Equal(t, "bytes for "+tt.client, (len(text)+1)/2, AssistantBytes/2)
 		} else {
 			want.Equal(t, "characters for "+tt.client, utf8.RuneCountInString(text), tt.limit)
 		}
 		want.Equal(t, "has structured content", result.Has("structuredContent"), false)
-		want.Contains(t, text, "é\n\n[Cut at the limit of "+Thousands(tt.limit)+" characters. Ask for less.]")
+		want.Contains(t, text, "é\n\n[Cut at the limit of "+Thousands(tt.limit)+" characters. The user can raise --result-limit.]")
 	}
 }
 

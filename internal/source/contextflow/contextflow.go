@@ -92,7 +92,7 @@ func (s *snapshot) getContextInfo(ctx context.Context, _ *source.Call, _ struct{
 	if err != nil {
 		return source.Result{}, err
 	}
-	return source.Result{Text: i.render(), Rest: "The rest is in Contextflow itself."}, nil
+	return source.Result{Text: i.render()}, nil
 }
 
 type searchArgs struct {
@@ -138,7 +138,7 @@ func (s *snapshot) askContext(ctx context.Context, call *source.Call, a askArgs)
 	body := map[string]any{"question": a.Question, "topK": a.TopK}
 	err := s.service.Do(ctx, rest.Request{What: "asking about the snapshot", Method: http.MethodPost, URL: s.path + "/chat", Body: body}, &reply)
 	if reply.Answer.Line() != "" {
-		return source.Result{Text: reply.render(), Rest: "Ask a narrower question."}, nil
+		return source.Result{Text: reply.render()}, nil
 	}
 	// Whatever keeps /chat from answering, the search may still work, and it shows
 	// any fault that the two share, such as a bad token. A rate limit is one.

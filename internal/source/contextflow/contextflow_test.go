@@ -132,7 +132,7 @@ func TestSearchIsRetriedAndBounded(t *testing.T) {
 	service.Answer(canned{Status: 429, RetryAfter: "0"}, canned{Status: 503, RetryAfter: "0"},
 		canned{Body: `{"results":[{"content":"` + strings.Repeat("x", 2*source.MaxText) + `"}]}`})
 	got := c.MustCall("search_context", object{"query": "x"}).Text
-	want.Contains(t, got, "x\n```\n\n[Cut at the limit", "too long to show whole")
+	want.Contains(t, got, "x\n```\n\n[Cut at the limit", `resume="`)
 	if len(got) > source.MaxText {
 		t.Errorf("the result has %d characters", len(got))
 	}
@@ -202,4 +202,29 @@ func TestAnAssistantGetsEveryFragmentWhole(t *testing.T) {
 	c := hostedtest.ConnectAssistant(t, user, "serve", "contextflow")
 	want.Equal(t, "fragments", hostedtest.Matches("end.*\n```", c.ReadAll("search_context", object{"query": "x"})...), ends)
 	want.Contains(t, c.MustCall("ask_context", object{"question": "x"}).Text, "end3\n```\n\nThe service gave no", "top_k=8, threshold=0.3 and offset=4")
+}
+
+func TestAnAssistantReadsALongAnswerFromOneRequest(t *testing.T) {
+	user, service := newUser(t, asDocumented)
+	c := hostedtest.ConnectAssistant(t, user, "serve", "contextflow")
+	// The second is within the limit in characters, but not in bytes.
+	for _, answer := range []string{strings.Repeat("é", 50_000), strings.Repeat("é", 15_000)} {
+		service.Answer(canned{Body: `{"answer":"` + answer + `","chunks":[{"filePath":"a.go"}]}`})
+		parts := c.ReadAll("ask_context", object{"question": "x"})
+		want.Equal(t, "bytes read", len(strings.Join(hostedtest.Matches("é+", parts...), "")), len(answer))
+		want.Contains(t, parts[len(parts)-1].Text, "`a.go`", "last part")
+		want.Equal(t, "requests", len(service.Requests()), 1)
+	}
+	want.Contains(t, c.Call("ask_context", object{"question": "x", "resume": "old-5"}).Text, "Error: no result is kept", "leave resume out")
+	service.Expect()
+	want.Contains(t, c.MustCall("ask_context", object{"question": "x", "resume": " "}).Text, "By renew.")
+}
+
+func TestAnAssistantReadsOnPastALongFragment(t *testing.T) {
+	user, service := newUser(t, asCoded)
+	long := strings.Repeat("é", 25_000)
+	found := canned{Body: string(rpc.Marshal(object{"results": []object{{"content": "α"}, {"content": long}, {"content": "ω"}}}))}
+	service.Answer(found, found, found)
+	parts := hostedtest.ConnectAssistant(t, user, "serve", "contextflow").ReadAll("search_context", object{"query": "x"})
+	want.Equal(t, "fragments", strings.Join(hostedtest.Matches("[αéω]+", parts...), ""), "α"+long+"ω")
 }

@@ -119,9 +119,8 @@ func (r *repo) getCollection(ctx context.Context, call *source.Call, a getCollec
 		words("#", c.icon(), c.Name.Line()),
 		lines(field("Description", c.Description), field("Items", c.ItemCount), field("Color", c.Color), field("Tags", c.Tags)),
 	)
-	const rest = "Use list_documents with this collectionId to page through its documents."
 	if !a.IncludeItems {
-		return result(text, rest, got.members), nil
+		return result(text, got.members), nil
 	}
 
 	// Only whole pages are gathered, so that the cursor follows the last member in sight.
@@ -133,7 +132,8 @@ func (r *repo) getCollection(ctx context.Context, call *source.Call, a getCollec
 	}
 	note := renderMore("get_collection", next, a.Page)
 	if count, _ := c.ItemCount.Number(); next == "" && a.Cursor == "" && float64(len(members)) < count {
-		note = fmt.Sprintf("The service returned only %d of this collection's %.0f items. %s", len(members), count, rest)
+		note = fmt.Sprintf("The service returned only %d of this collection's %.0f items. "+
+			"Use list_documents with this collectionId to page through its documents.", len(members), count)
 	}
 	got.members["items"] = rpc.Marshal(append([]json.RawMessage{}, raw...))
 	if note != "" {
@@ -145,5 +145,5 @@ func (r *repo) getCollection(ctx context.Context, call *source.Call, a getCollec
 			return text
 		}
 		return paragraphs(text, note)
-	}), rest, got.members), nil
+	}), got.members), nil
 }

@@ -69,7 +69,7 @@ func (r *repo) addDocumentTools() {
 	addDelete[documentRef](r, "delete_document", "Delete a document and its whole version history. This cannot be undone; to only take it out of a collection, use remove_from_collection.")
 	type versionsArgs struct {
 		documentRef
-		hosted.Page
+		history
 	}
 	addVersions[versionsArgs](r, "get_document_versions", "List a document's versions, newest first, with the ids that restore_document_version takes.")
 

@@ -68,13 +68,9 @@ func (w window) show(limit int, content value, layout func(part string) string) 
 		return paragraphs(layout(""), fmt.Sprintf("[The content has only %d characters, so there is nothing at offset %d.]", total, w.Offset))
 	}
 	remaining := string(content[len(source.Head(string(content), w.Offset)):])
-	if whole := layout(remaining); source.Fits(whole, limit) {
+	// Details that would crowd the content out of every window are shown once, in parts.
+	if whole := layout(remaining); source.Fits(whole, limit) || !source.Fits(layout(""), limit/2) {
 		return whole
-	}
-	if details := layout(""); !source.Fits(details, limit/2) { // they would crowd out the content
-		layout = func(part string) string {
-			return paragraphs(source.Closed(source.Head(details, limit/4)+"..."), "## Content", source.Fence("", part))
-		}
 	}
 	result, _ := source.Fit(limit, min(total-w.Offset, limit), func(n int) source.Result {
 		part := source.Closed(layout(source.Head(remaining, n)))

@@ -81,3 +81,32 @@ func TestChunksThatDoNotFitAreNamed(t *testing.T) {
 		want.Contains(t, answer.Text, "Use deep_read to get a chunk in full. Not shown: d1-2.]")
 	}
 }
+
+func TestAnAssistantReadsALongAnswerFromOneRequest(t *testing.T) {
+	user, f := newUser(t)
+	answer := strings.Repeat("é", 50_000)
+	f.Answer(canned{Body: `{"data":{"answer":"` + answer + `","gaps":["The last gap"]}}`})
+	parts := hostedtest.ConnectAssistant(t, user, "serve", "context-repo").ReadAll("reason", object{"query": "Why?"})
+	want.Equal(t, "bytes read", len(strings.Join(hostedtest.Matches("é+", parts...), "")), len(answer))
+	want.Contains(t, parts[len(parts)-1].Text, "The last gap")
+	want.Equal(t, "requests", len(f.Requests()), 1)
+}
+
+func TestAnAssistantCanReadAllOfALongItem(t *testing.T) {
+	user, f := newUser(t)
+	long := strings.Repeat("é", 30_000)
+	f.Edit(func() {
+		f.create("prompts", object{"title": "Long", "description": long, "content": "text"})
+		f.create("collections", object{"name": "Long", "description": long})
+		f.create("documents", object{"title": "Long", "content": "first"})
+		f.update(f.find("documents", "d1"), object{"content": long})
+	})
+	c := hostedtest.ConnectAssistant(t, user, "serve", "context-repo")
+	want.Contains(t, c.MustCall("get_document_versions", object{"documentId": "d1"}).Text, "é...", "set full to true")
+	for tool, arguments := range map[string]object{
+		"search_prompts": {}, "read_prompt": {"promptId": "p1"}, "list_collections": {}, "get_collection": {"collectionId": "c1"},
+		"get_document_versions": {"documentId": "d1", "full": true},
+	} {
+		want.Equal(t, tool, len(strings.Join(hostedtest.Matches("é+", c.ReadAll(tool, arguments)...), "")), len(long))
+	}
+}

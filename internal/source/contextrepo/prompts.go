@@ -77,7 +77,7 @@ func (r *repo) addPromptTools() {
 	addDelete[promptRef](r, "delete_prompt", "Delete a prompt and its whole version history. This cannot be undone.")
 	type versionsArgs struct {
 		promptRef
-		hosted.Page
+		history
 	}
 	addVersions[versionsArgs](r, "get_prompt_versions", "List a prompt's versions, newest first, with the ids that restore_prompt_version takes.")
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -147,7 +148,7 @@ func addDelete[A ref](r *repo, name, description string) {
 		} else if err != nil {
 			return source.Result{}, err
 		}
-		return result(text, "", map[string]json.RawMessage{"id": rpc.Marshal(id), "deleted": rpc.Marshal(true)}), nil
+		return result(text, map[string]json.RawMessage{"id": rpc.Marshal(id), "deleted": rpc.Marshal(true)}), nil
 	})
 }
 
@@ -156,22 +157,30 @@ type version struct {
 	Version, UserName, ChangeLog value
 }
 
-// A pagedRef names a record, and a part of a list that belongs to it.
-type pagedRef interface {
-	ref
-	Show(limit, total int, layout func(from, to int) string) string
+// A history is the arguments that choose what to show of a record's versions.
+type history struct {
+	Full bool `json:"full,omitzero" doc:"Show each version's whole text, even if fewer versions then fit."`
+	hosted.Page
 }
 
-func addVersions[A pagedRef](r *repo, name, description string) {
+type historyRef interface {
+	ref
+	show(limit int, versions []version) string
+}
+
+func addVersions[A historyRef](r *repo, name, description string) {
 	add(r, tool(name, reads, description),
 		func(args A) request { return get(routeOf(args)+"/versions", nil) },
-		func(args A, got reply[[]version]) string {
-			total, preview := len(got.Data), got.limit
-			if !source.Fits(renderVersions(got.Data, 0, total, preview), got.limit) {
-				preview = max(80, got.limit/2/total) // the previews give way first, to keep more ids in sight
-			}
-			return args.Show(got.limit, total, func(from, to int) string { return renderVersions(got.Data, from, to, preview) })
-		})
+		func(args A, got reply[[]version]) string { return args.show(got.limit, got.Data) })
+}
+
+func (h history) show(limit int, versions []version) string {
+	total, preview, note := len(versions), math.MaxInt, ""
+	if !h.Full && !source.Fits(renderVersions(versions, 0, total, preview), limit) {
+		preview = max(80, limit/2/total) // the previews give way first, to keep more ids in sight
+		note = "Long previews are shortened. For a version's whole text, set full to true, and offset to the number of newer versions."
+	}
+	return h.Show(limit, total, func(from, to int) string { return paragraphs(renderVersions(versions, from, to, preview), note) })
 }
 
 func renderVersions(versions []version, from, to, previewLength int) string {

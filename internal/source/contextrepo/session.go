@@ -127,5 +127,5 @@ func (s *searcher) search(ctx context.Context, limit int, query deepQuery, sessi
 		got.members["sessionId"] = rpc.Marshal(sessionID)
 	}
 	text := showChunks(limit, got.Data.Results, func(shown []chunk) string { return paragraphs(got.Data.render(query.Query, shown), note) })
-	return result(text, "", got.members), nil
+	return result(text, got.members), nil
 }

@@ -25,16 +25,14 @@ func add[A, D any](r *repo, t source.Tool, ask func(A) request, render func(A, r
 			return source.Result{}, err
 		}
 		got.limit = call.Limit
-		return result(render(args, got), askForLess, got.members), nil
+		return result(render(args, got), got.members), nil
 	})
 }
 
-const askForLess = "Ask for less at once, such as with a narrower question."
-
 // result returns text, with the REST body as structured content.
-func result(text, rest string, body map[string]json.RawMessage) source.Result {
+func result(text string, body map[string]json.RawMessage) source.Result {
 	if body == nil {
-		return source.Result{Text: text, Rest: rest}
+		return source.Result{Text: text}
 	}
-	return source.Result{Text: text, Rest: rest, Structured: source.Structured(body)}
+	return source.Result{Text: text, Structured: source.Structured(body)}
 }

@@ -22,21 +22,15 @@ func (p Page) Show(limit, total int, layout func(from, to int) string) string {
 	})
 }
 
-// Whole lays out as many whole items as fit in limit, or else the start of the first.
-// If it shows fewer than total, rest says how to get those after the first n.
+// Whole lays out as many whole items as fit in limit, or else the first alone, which
+// the toolset then gives in parts. If it shows fewer than total, rest says how to get
+// those after the first n.
 func Whole(limit, total int, layout, rest func(n int) string) string {
-	result, fits := source.Fit(limit, total, func(n int) source.Result {
+	result, _ := source.Fit(limit, total, func(n int) source.Result {
 		if n == total {
 			return source.Result{Text: layout(n)}
 		}
 		return source.Result{Text: Paragraphs(layout(n), source.CutNote(limit, rest(n)))}
 	})
-	if fits {
-		return result.Text
-	}
-	advice := "This one item is too long to show whole."
-	if total > 1 {
-		advice += " " + rest(1)
-	}
-	return source.Cut(layout(min(1, total)), limit, advice)
+	return result.Text
 }

@@ -30,9 +30,10 @@ type Service struct {
 	advice map[int]string
 }
 
-// NewToolset returns an empty set of tools whose failures read as sentences.
+// NewToolset returns an empty set of tools whose failures read as sentences, and whose
+// long results can be resumed.
 func NewToolset(config source.Config) *source.Toolset {
-	return &source.Toolset{Limit: config.ResultLimit, Explain: func(_ context.Context, err error) string {
+	return &source.Toolset{Limit: config.ResultLimit, Resumable: true, Explain: func(_ context.Context, err error) string {
 		if errors.As(err, new(source.Faults)) {
 			return "Error: " + err.Error()
 		}

@@ -30,7 +30,7 @@ func handler[Args interface{ where() place }](l *library, run func(context.Conte
 		if err != nil {
 			return source.Result{}, err
 		}
-		return source.Result{Text: encode(result), Rest: "The user can raise --result-limit."}, nil
+		return source.Result{Text: encode(result)}, nil
 	}
 }
 

@@ -28,7 +28,7 @@ func ConnectAssistant(t testing.TB, user *clitest.User, args ...string) Assistan
 	return Assistant{c, t}
 }
 
-var wayOn = regexp.MustCompile(`\b(offset|limit|start_line|cursor)[ =](?:(\d+)|"([^"]+)")`)
+var wayOn = regexp.MustCompile(`\b(offset|limit|start_line|cursor|resume)[ =](?:(\d+)|"([^"]+)")`)
 
 // ReadAll calls a tool, and again as each result tells it to, until one names no way
 // to go on. Every result must keep to the limit, and there must be more than one.
@@ -47,7 +47,9 @@ func (a Assistant) ReadAll(tool string, arguments clitest.Args) (answers []clite
 		} else if changes == nil {
 			return answers
 		}
-		delete(arguments, "offset")
+		if delete(arguments, "resume"); changes[len(changes)-1][1] != "resume" {
+			delete(arguments, "offset")
+		}
 		for _, change := range changes {
 			arguments[change[1]] = change[2] + change[3]
 		}
