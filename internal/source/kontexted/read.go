@@ -21,7 +21,7 @@ type readArguments struct {
 	Outline   bool   `json:"outline,omitzero" doc:"Give only the headings, with their lines"`
 }
 
-func (w *workspace) read(ctx context.Context, call *source.Call, a readArguments) (source.Result, error) {
+func (w *workspace) read(ctx context.Context, call *source.Call, a readArguments) (result source.Result, err error) {
 	byLines := a.StartLine > 0 || a.EndLine > 0
 	if a.Section != "" && (byLines || a.Outline) || byLines && a.Outline {
 		return source.Result{}, errors.New("give just one of section, startLine with endLine, and outline")
@@ -43,7 +43,12 @@ func (w *workspace) read(ctx context.Context, call *source.Call, a readArguments
 		return v.fail(err)
 	}
 	text, head := string(body), header(n.Path, n.ID, n.Title, n.Version())
-	w.seen.set(n.ID, text)
+	defer func() {
+		if err == nil {
+			w.seen.set(n.ID, text)
+			w.seen.show(n.ID, result.Text, "")
+		}
+	}()
 	total := countLines(text)
 	first, last := max(1, a.StartLine), total
 	switch {

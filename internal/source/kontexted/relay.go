@@ -39,7 +39,13 @@ func (n *Notes) relay(ctx context.Context, req *rpc.Request, peer rpc.Peer) (jso
 			return req.Failure(fmt.Sprintf("Refused: the workspace %q has no folder with the id %.100q. %s lists its folders.", n.slug, id, GetWorkspaceTree)), nil
 		}
 	}
-	return n.next(ctx, req, peer)
+	result, err := n.next(ctx, req, peer)
+	if tool == GetNoteByID && err == nil {
+		if id := req.Params.Object("arguments").Text("notePublicId"); n.seen.has(id) {
+			n.seen.show(id, rpc.AsObject(result).Object("structuredContent").Object("note").Text("content"), "")
+		}
+	}
+	return result, err
 }
 
 // folderIDs asks through MCP, which works without the sync routes too.
@@ -75,7 +81,9 @@ func (n *Notes) relayUpdate(ctx context.Context, req *rpc.Request, peer rpc.Peer
 	case change == nil:
 	case err == nil && !rpc.AsObject(result).IsTrue("isError"):
 		change.Confirmed = true
-		n.seen.set(change.NoteID, req.Params.Object("arguments").Text("content"))
+		content := req.Params.Object("arguments").Text("content")
+		n.seen.set(change.NoteID, content)
+		n.seen.show(change.NoteID, content, "")
 		_ = n.history.Save(change) // undoNote can tell from the note itself
 	case errors.Is(err, rpc.ErrStale), errors.Is(err, rpc.ErrSessionLost):
 		_ = n.history.Remove(change) // it has not run, and will be recorded anew if it is sent again

@@ -33,7 +33,7 @@ func (w *workspace) toolset(limit int) *source.Toolset {
 			"now, so what others have saved is kept, and you need not read or send the rest."), w.edit)
 	source.Add(set, tool(writeNote, "Write a note", source.Overwrites,
 		"Create a note, and any missing folders, in %s. It replaces a whole existing note only if given that note's current "+
-			"version from readNote. To change a part, use editNote."), w.write)
+			"version from readNote, and drops no text that you have not read. To change a part, use editNote."), w.write)
 	source.Add(set, tool(moveNote, "Move a note", source.Changes,
 		"Rename, move or retitle a note in %s. Its text and id stay the same."), w.move)
 	source.Add(set, tool(deleteNote, "Delete a note", source.Overwrites,

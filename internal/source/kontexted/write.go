@@ -99,7 +99,12 @@ func (w *workspace) write(ctx context.Context, call *source.Call, a writeArgumen
 			return "", hint.With(fmt.Errorf("the note %s has changed since that version, and was not replaced", shown(before.Path())),
 				"read it again with readNote and keep what is new, or change just your part with editNote")
 		}
-		t.seen.set(before.id, before.content) // another process may have given out the version
+		if err := t.seen.checkReplacement(before, *a.Content); err != nil {
+			return "", err
+		}
+		// Another process may have given out the version.
+		t.seen.set(before.id, before.content)
+		t.seen.show(before.id, before.content, "")
 		after := before.withContent(edit.WithLineEnds(*a.Content, before.content))
 		if after.Title = cmp.Or(a.Title, before.Title); after.Title != before.Title {
 			if err := t.checkPushable(after); err != nil {
@@ -107,7 +112,7 @@ func (w *workspace) write(ctx context.Context, call *source.Call, a writeArgumen
 			}
 		}
 		done := "Replaced."
-		// Reading one section also gives a version, and a model may send back just that section.
+		// That process may have shown just one section, and the model sent back just that.
 		if was := countLines(before.content); len(after.content) < len(before.content)/2 && was > 1 {
 			done = fmt.Sprintf("Replaced the whole note, which had %s, and most of its text is gone. If you meant to change only a part, "+
 				"call undoNote and then editNote.", count(was, "line"))

@@ -225,6 +225,7 @@ func TestAWriteDoesNotVouchForTextThatWasNotRead(t *testing.T) {
 	s.ok("readNote", args{"note": id})
 	s.ok("editNote", replace(id, "one", "two"), "version:")
 	s.web.Save(id, "two\ntheirs\n")
+	s.fails("readNote", args{"note": id, "section": "Missing"})
 	for _, result := range []string{
 		s.ok("editNote", replace(id, "two", "two")),
 		s.ok("editNote", replace(id, "two", "three")),
@@ -243,11 +244,52 @@ func TestAWriteDoesNotVouchForTextThatWasNotRead(t *testing.T) {
 	s.ok("writeNote", args{"note": id, "content": "six\ntheirs\n", "version": s.web.Note(id).Version}, "version:", "Replaced.")
 }
 
-func TestReplacingANoteByOneOfItsSectionsIsPointedOut(t *testing.T) {
-	s := newScene(t, "--write")
-	id := s.web.Add("specs/api", api)
-	part := s.ok("readNote", args{"note": id, "section": "Linux"})
-	s.ok("writeNote", args{"note": id, "content": body(part), "version": field(part, "version")}, "had 23 lines", "undoNote")
+func TestAReplacementDropsNothingThatWasNotRead(t *testing.T) {
+	s := newScene(t, "--write", "--result-limit", "2000")
+	var long strings.Builder
+	for i := range 200 {
+		fmt.Fprintf(&long, "Fact number %d.\r\n", i)
+	}
+	for _, tt := range []struct {
+		text, tool string
+		arguments  args
+		advice     string
+	}{
+		{api, "readNote", args{"section": "Errors"}, "startLine=1 and endLine=23"},
+		{api, "readNote", args{"endLine": 20}, "startLine=23 and endLine=23"},
+		{api, "readNote", args{"outline": true}, "editNote"},
+		{api, "editNote", args{"append": "More."}, "endLine=23"},
+		{long.String(), "readNote", args{}, "endLine=200"},
+		{strings.Repeat("x", 3000), "readNote", args{}, "1 line that"},
+	} {
+		id := s.web.Add("note", tt.text)
+		tt.arguments["note"] = id
+		part := s.ok(tt.tool, tt.arguments)
+		s.refuses("writeNote", args{"note": id, "content": body(part), "version": field(part, "version")}, "have not read", tt.advice)
+	}
+
+	rewrite := func(id, content string, parts ...string) {
+		t.Helper()
+		s.ok("writeNote", args{"note": id, "content": content, "version": s.web.Note(id).Version}, parts...)
+	}
+	id := s.web.Add("in-parts", api)
+	s.ok("readNote", args{"note": id, "endLine": 10})
+	s.ok("editNote", replace(id, "Codes.", "Status codes."))
+	s.ok("readNote", args{"note": id, "startLine": 11})
+	rewrite(id, "first")
+	rewrite(id, "second")
+
+	id = s.web.Add("kept", api)
+	s.ok("readNote", args{"note": id, "section": "Linux"})
+	rewrite(id, strings.Replace(api, "apt", "dnf", 1))
+
+	id = s.web.Add("relayed", api)
+	s.ok("readNote", args{"note": id, "outline": true})
+	s.ok("getNoteById", args{"notePublicId": id})
+	rewrite(id, "new")
+
+	// What another process has shown is not known, so there is only a warning.
+	rewrite(s.web.Add("elsewhere", api), "## Linux\n", "had 23 lines", "undoNote")
 }
 
 func TestAppendingToASection(t *testing.T) {
