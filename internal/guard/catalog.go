@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	maxTools = 10_000
 	// maxAge bounds how long calls are judged by a list whose server, being
 	// stateless, cannot tell us that it changed.
 	maxAge = time.Minute
@@ -101,11 +100,15 @@ func (c *catalog) fetchOnce(ctx context.Context, req *rpc.Request, peer rpc.Peer
 	c.begun++
 	number, list := c.begun, c.last
 	c.mu.Unlock()
-	raw, err := c.allPages(ctx, req, peer)
+	all, err := rpc.AllTools(ctx, c.source, req, peer)
 	if err != nil {
 		return nil, err
 	}
-	if list == nil || !bytes.Equal(list.raw, raw) {
+	var compact bytes.Buffer // so that equal lists compare equal
+	if err := json.Compact(&compact, all.JSON()); err != nil {
+		return nil, fmt.Errorf("listing tools: %w", err)
+	}
+	if raw := compact.Bytes(); list == nil || !bytes.Equal(list.raw, raw) {
 		list = newToolList(raw, c.rules)
 	}
 
@@ -132,48 +135,4 @@ func (c *catalog) keep(list *toolList) {
 	}
 	c.last, c.fetchedAt = list, time.Now()
 	list.current.Store(true)
-}
-
-var errOverLimit = errors.New("over a limit")
-
-// allPages returns the source's tools as one compact result, so that equal lists compare equal.
-func (c *catalog) allPages(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
-	var first rpc.Object
-	var tools []json.RawMessage
-	size, followed, seen := 0, map[string]bool{}, map[string]bool{}
-	for {
-		raw, err := c.source(ctx, req, peer)
-		// "" is a cursor like any other, but some servers send it to say that there is none.
-		// Asked for that page, they refuse, or start again from the first.
-		if followed[""] && req.Params.Text("cursor") == "" && rpc.IsProtocolError(err) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		var compact bytes.Buffer
-		if err := json.Compact(&compact, raw); err != nil {
-			return nil, fmt.Errorf("listing tools: %w", err)
-		}
-		page := rpc.AsObject(compact.Bytes())
-		if first == nil {
-			first = page
-		}
-		if content := string(page.Get("tools")); !seen[content] {
-			seen[content], tools, size = true, append(tools, page.List("tools")...), size+len(raw)
-		}
-		cursor, more := rpc.Unquote(page.Get("nextCursor"))
-		switch {
-		case len(tools) > maxTools || len(followed) > maxTools:
-			return nil, rpc.Mark(errors.New("the server lists more than the limit of 10,000 tools"), errOverLimit)
-		case size > rpc.MaxMessage:
-			return nil, rpc.Mark(fmt.Errorf("listing tools: %w", rpc.ErrTooLarge), errOverLimit)
-		case more && followed[cursor] && !followed[""]:
-			return nil, errors.New("the server's tool list never ends: it repeats a cursor")
-		}
-		if !more || followed[cursor] {
-			break
-		}
-		followed[cursor], req = true, req.WithParams(req.Params.With("cursor", page.Get("nextCursor")))
-	}
-	return first.Without("nextCursor").With("tools", rpc.Array(tools)).JSON(), nil
 }

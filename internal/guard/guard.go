@@ -100,7 +100,7 @@ func (g *Guard) list(ctx context.Context, req *rpc.Request, peer rpc.Peer) (*too
 	shared := rpc.NewCall(rpc.ListTools, req.Params.Without("cursor"))
 	shared.Client, shared.Conversation = req.Client, req.Conversation
 	list, err := g.catalog.fetch(ctx, shared, patience, watcher{peer, g.catalog})
-	if err == nil || patience == 0 || ctx.Err() != nil || rpc.IsProtocolError(err) || errors.Is(err, errOverLimit) {
+	if err == nil || patience == 0 || ctx.Err() != nil || rpc.IsProtocolError(err) || errors.Is(err, rpc.ErrListLimit) {
 		return list, err
 	}
 	return g.catalog.cached(), err
