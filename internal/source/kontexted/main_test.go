@@ -39,6 +39,12 @@ func newSceneOn(t *testing.T, options kontextedtest.Options, loginFlags ...strin
 	t.Parallel()
 	s := &scene{t: t, user: clitest.NewUser(t), server: kontextedtest.New(t, options)}
 	s.web = s.server.Web("alpha")
+	t.Cleanup(func() {
+		// Events miss changes, and a push's folder changes check neither workspace nor subfolders.
+		for _, r := range s.server.SyncRequests() {
+			want.Lacks(t, r.Path+r.Body, "/api/sync/events", `"type":"folder.`)
+		}
+	})
 	s.user.Login(s.server, loginFlags...)
 	s.restart()
 	return s

@@ -155,7 +155,7 @@ func (t *transaction) commit(ctx context.Context, before, after *revision, done 
 // saves five seconds after the last key, and any write replaces what it holds.
 func (t *transaction) typingWarning(before *revision) string {
 	// A time in whole seconds is a creation's, not the editor's.
-	if time.Since(before.updated).Abs() > typingWindow || before.updated.Nanosecond() == 0 {
+	if t.copy.Age(before.updated).Abs() > typingWindow || before.updated.Nanosecond() == 0 {
 		return ""
 	}
 	for c := range t.history.Changes() {

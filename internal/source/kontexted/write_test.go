@@ -85,7 +85,10 @@ func TestAnEditNeverMovesANote(t *testing.T) {
 	s.web.Move(inNamesake, s.web.AddFolder("", "guides"), "namesake")
 	foreign := s.web.Add("foreign", "old")
 	s.web.Move(foreign, s.server.Web("beta").AddFolder("", "theirs"), "foreign")
-	for _, id := range []string{inNamesake, foreign, s.web.Add("v1.2/notes", "old"), s.web.Add("Old Name", "old")} {
+	parent := s.web.AddFolder("", "parent")
+	orphan := s.web.Add("parent/child/orphan", "old")
+	s.web.PushFolderDelete(parent)
+	for _, id := range []string{inNamesake, foreign, orphan, s.web.Add("v1.2/notes", "old"), s.web.Add("Old Name", "old")} {
 		before, folders := s.web.Note(id), s.web.Folders()
 		want.Lacks(t, s.ok("editNote", replace(id, "old", "new")), "Warning")
 		s.wantContent(id, "new")

@@ -37,6 +37,8 @@ type note struct {
 	id, name, title, content string
 	folder                   *folder // it may be another workspace's
 	updated, deleted         time.Time
+	typed                    string    // the web editor's text
+	typedAt                  time.Time // of the last key; zero if the editor holds nothing unsaved
 }
 
 // A refusal is the text of a failure; an empty one means success.
@@ -114,11 +116,13 @@ func (w *workspace) addNote(parent *folder, name, title, content string) *note {
 }
 
 // save always changes the note's time: the real server cannot write twice in a millisecond.
+// It avoids a whole second, which would pass for a creation. Unsaved typing is lost.
 func (w *workspace) save(n *note, content string) {
-	for w.now().Equal(n.updated) {
+	now := w.now()
+	for ; now.Equal(n.updated) || now.Nanosecond() == 0; now = w.now() {
 		time.Sleep(100 * time.Microsecond)
 	}
-	n.content, n.updated = withoutBOM(content), w.now()
+	n.content, n.updated, n.typedAt = withoutBOM(content), now, time.Time{}
 	w.revisions++
 }
 

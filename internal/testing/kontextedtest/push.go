@@ -58,12 +58,6 @@ func (w *workspace) apply(change arguments) (list string, entry object) {
 		}
 		n.deleted = w.now()
 		return "accepted", object{"status": "deleted"}
-	case "folder.create":
-		if !validName.MatchString(name) {
-			return rejected("Folder" + nameRule)
-		}
-		f := w.makePath(change.text("parentPath") + "/" + name)
-		return "created", object{"publicId": f.id, "id": f.row, "status": "created"}
 	case "folder.delete":
 		owner, f := w.anyFolder(change.text("publicId"))
 		switch {

@@ -42,6 +42,7 @@ type Options struct {
 	PageSize   int  // tools on a page of tools/list; all if zero
 	ExtraTools []Tool
 
+	MaxBody     int  // bytes in a request; Kontexted's 128 MiB if zero, but a reverse proxy may allow far less
 	NoRecording bool // keep no Requests or Calls, for long runs
 }
 
@@ -59,6 +60,8 @@ type Server struct {
 	internal         net.Listener // the dead address of a Proxied server
 	internalContacts atomic.Int64
 
+	stall sync.RWMutex // held by a full pull, and awaited by every request
+
 	mu        sync.Mutex
 	http      *http.Server // nil while stopped
 	logins    logins
@@ -67,6 +70,7 @@ type Server struct {
 	streams   map[chan string]bool
 	intercept Interceptor
 	onSync    SyncInterceptor
+	onStall   func()
 	requests  []Request
 	calls     []Call
 }
@@ -238,7 +242,11 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	intercept := s.intercept
 	s.mu.Unlock()
 
+	s.stall.RLock()
+	s.stall.RUnlock() //nolint:staticcheck // it only waits
 	switch {
+	case len(body) > cmp.Or(s.options.MaxBody, 128<<20):
+		w.WriteHeader(http.StatusRequestEntityTooLarge)
 	case !isMCP:
 		s.routes.ServeHTTP(w, r)
 	case intercept != nil:

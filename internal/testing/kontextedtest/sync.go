@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
-// The sync and skill routes that the note tools use.
+// The sync and skill routes that the note tools use. Kontexted's events route is not
+// imitated: it misses changes and gives wrong times, so they must not ask for it.
 const (
 	StatusRoute = "/api/sync/status"
 	PullRoute   = "/api/sync/pull"
@@ -28,6 +30,21 @@ func (s *Server) InterceptSync(intercept SyncInterceptor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.onSync = intercept
+}
+
+// Stall makes the next full pull last until resume is called. Once it has begun,
+// stalled is closed, and every other request of any client waits for it.
+func (s *Server) Stall() (stalled <-chan struct{}, resume func()) {
+	began, over := make(chan struct{}), make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onStall = sync.OnceFunc(func() {
+		s.stall.Lock()
+		defer s.stall.Unlock()
+		close(began)
+		<-over
+	})
+	return began, sync.OnceFunc(func() { close(over) })
 }
 
 // SyncRequests returns the Requests for any sync or skill route.
@@ -54,6 +71,12 @@ func (s *Server) addSyncRoutes() {
 			args := routeArguments(r)
 			next := func(w http.ResponseWriter) {
 				status, answer := s.serveRoute(r, serve, args)
+				s.mu.Lock()
+				stall := s.onStall
+				s.mu.Unlock()
+				if stall != nil && r.URL.Path == PullRoute && args.text("since") == "" {
+					stall()
+				}
 				writeJSON(w, status, answer)
 			}
 			s.mu.Lock()

@@ -25,11 +25,19 @@ func (s *Server) Web(slug string) Web {
 	return Web{w}
 }
 
-// Advance moves the clock by which notes and folders are stamped.
+// Advance moves the clock by which notes and folders are stamped. The editor then
+// saves what was typed five seconds ago or more, even into a deleted note.
 func (s *Server) Advance(d time.Duration) {
 	s.notebook.mu.Lock()
 	defer s.notebook.mu.Unlock()
 	s.notebook.skew += d
+	for _, w := range s.notebook.workspaces {
+		for _, n := range w.notes {
+			if !n.typedAt.IsZero() && w.now().Sub(n.typedAt) >= 5*time.Second {
+				w.save(n, n.typed)
+			}
+		}
+	}
 }
 
 func (web Web) lock() (unlock func()) {
@@ -64,6 +72,13 @@ func (web Web) Add(path, content string) string {
 func (web Web) Save(id, content string) {
 	defer web.lock()()
 	web.w.save(must(web.w.find(id)), content)
+}
+
+// Type leaves content in the editor, where no route shows it until Advance has it saved.
+func (web Web) Type(id, content string) {
+	defer web.lock()()
+	n := must(web.w.find(id))
+	n.typed, n.typedAt = content, web.w.now()
 }
 
 // Move gives a note another folder and name.
@@ -121,6 +136,13 @@ func (web Web) DeleteFolder(id string) {
 		}
 	}
 	web.w.folders = slices.DeleteFunc(web.w.folders, func(f *folder) bool { return f.within(top) })
+}
+
+// PushFolderDelete is another sync client's folder.delete, which refuses a folder
+// with notes, but leaves subfolders without their parent.
+func (web Web) PushFolderDelete(id string) {
+	defer web.lock()()
+	web.w.apply(arguments{"type": "folder.delete", "publicId": id})
 }
 
 func (f *folder) within(top *folder) bool { return f != nil && (f == top || f.parent.within(top)) }

@@ -38,6 +38,7 @@ type Mirror struct {
 	log    *slog.Logger
 	warn   sync.Once
 	loaded atomic.Pointer[manifest]
+	skew   atomic.Int64 // how far the server's clock was ahead at the last pull
 
 	life    context.Context
 	end     context.CancelFunc
@@ -83,6 +84,9 @@ func (m *Mirror) Reopen() { m.files.Reopen() }
 func (m *Mirror) Sync(ctx context.Context, progress func(string)) (*Snapshot, error) {
 	return m.wait(ctx, m.enqueue(), progress)
 }
+
+// Age returns how long ago the server stamped t, by its own clock. Call it after Sync.
+func (m *Mirror) Age(t time.Time) time.Duration { return time.Since(t) + time.Duration(m.skew.Load()) }
 
 // An Outage says why a snapshot may be out of date.
 type Outage struct {

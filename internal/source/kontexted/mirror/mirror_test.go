@@ -83,7 +83,7 @@ func changeSomething(r *rand.Rand, server *kontextedtest.Server, web kontextedte
 	folders := slices.SortedFunc(maps.Keys(paths), func(a, b string) int { return strings.Compare(paths[a], paths[b]) })
 	folder := func() string { return append(folders, "")[r.IntN(len(folders)+1)] }
 	notes := web.Notes()
-	switch action := r.IntN(10); {
+	switch action := r.IntN(11); {
 	case action < 2 || len(notes) == 0:
 		web.Add([]string{"", "a/", "a/b/", "c/a/"}[r.IntN(4)]+name(), text())
 	case action == 2:
@@ -98,6 +98,8 @@ func changeSomething(r *rand.Rand, server *kontextedtest.Server, web kontextedte
 		web.MoveFolder(folders[r.IntN(len(folders))], folder(), name())
 	case action == 7:
 		web.DeleteFolder(folders[r.IntN(len(folders))])
+	case action == 8:
+		web.PushFolderDelete(folders[r.IntN(len(folders))])
 	default:
 		server.Advance(time.Duration(r.IntN(4000)) * time.Millisecond)
 	}

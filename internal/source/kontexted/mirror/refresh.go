@@ -107,6 +107,7 @@ func (m *Mirror) pull(ctx context.Context, old *Snapshot, since time.Time, statu
 	if err != nil {
 		return nil, err
 	}
+	m.skew.Store(int64(time.Until(pulled.Time)))
 	// The server reads its clock after the rows, so a write made meanwhile is older than that.
 	c := &changes{since: pulled.Time.Add(-time.Since(began) - overlap).Truncate(time.Millisecond)}
 	for _, deleted := range pulled.Deleted {

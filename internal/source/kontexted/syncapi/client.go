@@ -36,7 +36,7 @@ var (
 )
 
 const (
-	statusTimeout = 20 * time.Second
+	statusTimeout = 30 * time.Second // another client's full pull of 5,000 notes has held a request for 22
 	callTimeout   = 45 * time.Second
 	pullTimeout   = 10 * time.Minute // the server builds the whole answer before it sends any
 )
@@ -167,6 +167,8 @@ func (c *Client) statusError(req request, resp *http.Response, isJSON bool) erro
 		return rpc.Mark(failure, ErrRefused)
 	case code == http.StatusNotFound && !isJSON:
 		return rpc.Mark(ErrNoRoutes, failure)
+	case code == http.StatusRequestEntityTooLarge:
+		return hint.With(failure, "nothing was written; any change sends the whole note, so keep it shorter, or raise the size limit of the server's reverse proxy")
 	case code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
 		return rpc.Mark(failure, ErrUnreachable)
 	}
