@@ -83,7 +83,7 @@ func New(next rpc.Handler, c Config) *Notes {
 		}
 		return filepath.Join(dir, key, filepath.Join(sub...))
 	}
-	api := &syncapi.Client{Base: base, Workspace: c.Workspace, Transport: c.Transport, Secrets: c.Secrets}
+	api := &syncapi.Client{Base: base, Workspace: c.Workspace, Transport: c.Transport, Secrets: c.Secrets, MaxPull: syncapi.MaxPull}
 	n := &Notes{next: next, config: c, workspace: &workspace{
 		slug: c.Workspace, api: api,
 		copy:    mirror.New(api, within(c.CopyDir), c.Log),

@@ -34,7 +34,7 @@ func (token bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 func open(t *testing.T, server *kontextedtest.Server, dir string) *Mirror {
 	t.Helper()
 	base, _ := url.Parse(server.Origin)
-	api := &syncapi.Client{Base: base, Workspace: "alpha", Transport: bearer(server.Mint()), Secrets: func() []string { return nil }}
+	api := &syncapi.Client{Base: base, Workspace: "alpha", Transport: bearer(server.Mint()), Secrets: func() []string { return nil }, MaxPull: syncapi.MaxPull}
 	m := New(api, dir, slog.New(slog.DiscardHandler))
 	t.Cleanup(m.Close)
 	return m
@@ -271,4 +271,34 @@ func TestLimits(t *testing.T) {
 	})
 	_, err = m.Sync(t.Context(), silent)
 	want.Contains(t, fmt.Sprint(err), "limit of 1,000,000", "--no-note-tools")
+}
+
+func TestAWorkspacePastTheLimitIsRefused(t *testing.T) {
+	for name, syncBetween := range map[string]bool{"at the first pull": false, "as it grows": true} {
+		t.Run(name, func(t *testing.T) {
+			server, dir := kontextedtest.New(t, kontextedtest.Options{}), t.TempDir()
+			web := server.Web("alpha")
+			process := func() *Mirror {
+				m := open(t, server, dir)
+				m.api.MaxPull = 100_000
+				return m
+			}
+			web.Add("first", strings.Repeat("x", 60_000))
+			server.Advance(time.Minute) // so that no later pull holds both
+			if syncBetween {
+				wantCurrent(t, process(), web)
+			}
+			second := web.Add("second", strings.Repeat("y", 60_000))
+			for range 2 {
+				_, _, err := process().Read(t.Context(), silent)
+				want.Contains(t, fmt.Sprint(err), "limit of 1 GiB", "--no-note-tools")
+			}
+			want.Equal(t, "full pulls", fullPulls(server), 1)
+			bodies, _ := filepath.Glob(filepath.Join(dir, "*"+bodySuffix))
+			want.Equal(t, "bodies left on disk", bodies, nil)
+
+			web.Delete(second)
+			wantCurrent(t, process(), web)
+		})
+	}
 }

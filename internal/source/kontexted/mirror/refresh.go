@@ -129,7 +129,7 @@ func (m *Mirror) pull(ctx context.Context, old *Snapshot, since time.Time, statu
 	for _, n := range c.snapshot.Notes {
 		size += n.Size
 	}
-	if size > syncapi.MaxPull {
+	if int64(size) > m.api.MaxPull {
 		return nil, syncapi.ErrTooLarge
 	}
 	quiet := !d.changed && len(pulled.Deleted) == 0 // a note may have come and gone around the counts

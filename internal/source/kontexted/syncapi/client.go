@@ -50,6 +50,7 @@ type Client struct {
 	Workspace string
 	Transport http.RoundTripper // adds the credentials
 	Secrets   func() []string   // kept out of errors
+	MaxPull   int64             // bytes
 }
 
 type request struct {

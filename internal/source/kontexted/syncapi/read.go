@@ -12,10 +12,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxPull is the size of the largest pull that is read.
+// MaxPull is the limit on the size of a workspace, and so of a pull.
 const MaxPull = 1 << 30
 
-// ErrTooLarge reports a pull of more than MaxPull.
+// ErrTooLarge reports a pull of more than the limit.
 var ErrTooLarge = errors.New("the workspace has more Markdown than the limit of 1 GiB")
 
 // timeLayout is how the server writes a time.
@@ -81,7 +81,7 @@ func (c *Client) Pull(ctx context.Context, since time.Time, keep func(Note)) (Pu
 	}
 	var pulled Pulled
 	err := c.stream(ctx, request{what: "pulling the workspace", route: "sync/pull", query: query, timeout: pullTimeout}, func(body io.Reader) error {
-		limited := &io.LimitedReader{R: body, N: MaxPull}
+		limited := &io.LimitedReader{R: body, N: c.MaxPull}
 		err := pulled.decode(jsontext.NewDecoder(limited, lenient), keep)
 		if err != nil && limited.N == 0 {
 			return ErrTooLarge
