@@ -26,7 +26,11 @@ const (
 // ErrNoteTooLarge reports a note over MaxNote. It is listed, but its body is not kept.
 var ErrNoteTooLarge = errors.New("over the limit of 10 MiB for one note")
 
-const progressInterval = 500 * time.Millisecond
+const (
+	progressInterval = 500 * time.Millisecond
+	// silenceMemory is how long after a silence reads are less patient.
+	silenceMemory = time.Minute
+)
 
 // A Mirror is safe for concurrent use.
 type Mirror struct {
@@ -44,6 +48,7 @@ type Mirror struct {
 	end     context.CancelFunc
 	running sync.WaitGroup
 	pulling atomic.Bool
+	silence atomic.Pointer[time.Time] // when a read last waited in vain; nil once the server has answered
 	// The notes of a full pull under way, for progress.
 	expected, received atomic.Int64
 
@@ -97,17 +102,8 @@ type Outage struct {
 // Read is Sync, except that when the server cannot be reached it returns the copy
 // and an Outage. It never does so once the server has refused us.
 func (m *Mirror) Read(ctx context.Context, progress func(string)) (*Snapshot, *Outage, error) {
-	r, began := m.enqueue(), time.Now()
-	waitUpTo := func(limit time.Duration) (*Snapshot, error) {
-		slow := rpc.Mark(fmt.Errorf("the server has not answered in %s", limit), syncapi.ErrUnreachable)
-		patient, cancel := context.WithDeadlineCause(ctx, began.Add(limit), slow)
-		defer cancel()
-		return m.wait(patient, r, progress)
-	}
-	snapshot, err := waitUpTo(m.Patience)
-	if errors.Is(err, syncapi.ErrUnreachable) && m.pulling.Load() {
-		snapshot, err = waitUpTo(5 * m.Patience) // the server is there, with much to send
-	}
+	r := m.enqueue()
+	snapshot, err := m.waitPatiently(ctx, r, progress)
 	if !errors.Is(err, syncapi.ErrUnreachable) {
 		return snapshot, nil, err
 	}
@@ -123,6 +119,37 @@ func (m *Mirror) Read(ctx context.Context, progress func(string)) (*Snapshot, *O
 		return nil, nil, hint.With(err, "it last refused this login or workspace, so the local copy is not used until it accepts them again")
 	}
 	return nil, nil, hint.With(err, "there is no local copy of the workspace yet")
+}
+
+// waitPatiently is wait, but takes a server that stays silent for unreachable.
+func (m *Mirror) waitPatiently(ctx context.Context, r *refresh, progress func(string)) (*Snapshot, error) {
+	began := time.Now()
+	upTo := func(limit time.Duration) (context.Context, context.CancelFunc) {
+		slow := rpc.Mark(fmt.Errorf("the server has not answered in %s", limit), syncapi.ErrUnreachable)
+		return context.WithDeadlineCause(ctx, began.Add(limit), slow)
+	}
+	// Just after a silence, a short question shows whether it goes on. It is a request
+	// of its own, as r may be queued behind one that will never be answered.
+	if last := m.silence.Load(); last != nil && time.Since(*last) < silenceMemory {
+		brief, cancel := upTo(m.Patience / 8)
+		defer cancel()
+		if _, err := m.api.Status(brief); errors.Is(err, syncapi.ErrUnreachable) || errors.Is(err, syncapi.ErrRefused) {
+			return nil, err
+		}
+	}
+	patient, cancel := upTo(m.Patience)
+	defer cancel()
+	snapshot, err := m.wait(patient, r, progress)
+	switch {
+	case !errors.Is(err, syncapi.ErrUnreachable) || patient.Err() == nil:
+	case m.pulling.Load(): // the server is there, with much to send
+		patient, cancel := upTo(5 * m.Patience)
+		defer cancel()
+		return m.wait(patient, r, progress)
+	default:
+		m.silence.Store(new(time.Now()))
+	}
+	return snapshot, err
 }
 
 // enqueue returns a refresh that will ask the server after this moment. Callers

@@ -220,17 +220,31 @@ func TestAPullThatIsCutChangesNothing(t *testing.T) {
 	wantCurrent(t, m, server.Web("alpha"))
 }
 
-func TestASilentServerIsNotWaitedFor(t *testing.T) {
+func TestASilentServerIsWaitedForOnce(t *testing.T) {
 	server := kontextedtest.New(t, kontextedtest.Options{})
 	m := open(t, server, t.TempDir())
 	wantCurrent(t, m, server.Web("alpha"))
-	server.InterceptSync(func(_ http.ResponseWriter, r *http.Request, _ func(http.ResponseWriter)) { <-r.Context().Done() })
-	m.Patience = 10 * time.Millisecond
-	s, outage, err := m.Read(t.Context(), silent)
-	if err != nil || outage == nil || len(s.Notes) != 3 {
-		t.Fatalf("Read = %v, %v, %v; want the copy and an outage", s, outage, err)
+	stalled, resume := server.Stall()
+	defer resume()
+	open(t, server, "").enqueue()
+	<-stalled
+
+	m.Patience = 16 * time.Millisecond
+	for _, waited := range []string{"16ms", "2ms", "2ms"} {
+		s, outage, err := m.Read(t.Context(), silent)
+		if err != nil || outage == nil || len(s.Notes) != 3 {
+			t.Fatalf("Read = %v, %v, %v; want the copy and an outage", s, outage, err)
+		}
+		want.Contains(t, outage.Cause.Error(), "has not answered in "+waited)
 	}
-	want.Contains(t, outage.Cause.Error(), "has not answered")
+
+	server.Web("alpha").Add("new", "text")
+	resume()
+	m.Patience = time.Hour
+	if s, outage, err := m.Read(t.Context(), silent); err != nil || outage != nil || len(s.Notes) != 4 {
+		t.Fatalf("after the silence, Read = %v, %v, %v; want the workspace as it is", s, outage, err)
+	}
+	want.Equal(t, "the silence that is remembered", m.silence.Load(), nil)
 }
 
 func TestALongPullReportsProgress(t *testing.T) {

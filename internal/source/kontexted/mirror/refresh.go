@@ -47,6 +47,7 @@ func (m *Mirror) catchUp(ctx context.Context, stored *manifest, s *state) (*Snap
 		return nil, hint.With(syncapi.ErrTooLarge, splitAdvice)
 	}
 
+	m.silence.Store(nil)
 	m.pulling.Store(true)
 	defer m.pulling.Store(false)
 	var c *changes
