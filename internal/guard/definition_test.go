@@ -57,9 +57,31 @@ func TestAnOutputSchemaThatDoesNotCompileIsLeftOut(t *testing.T) {
 		`{"enum":[]}`: false, `{"type":"int"}`: false, `{"type":null}`: false, `{"anyOf":[{"format":null}]}`: false,
 		`{"$ref":"#/$defs/gone"}`: false, `{"$ref":"other.json"}`: false,
 		`{"exclusiveMinimum":true}`: false, `{"nullable":true}`: false, `{"id":"x"}`: false,
+		`{"$id":"a","items":{"$ref":"gone"}}`: false, `{"anyOf":[{"$id":"twin"},{"$id":"twin"}]}`: false,
+
+		`{"pattern":"^a$","patternProperties":{"^b":{}},"dependencies":{"b":["c"]},"default":{"pattern":"*"}}`: true,
+
+		`{"pattern":"(?i)a"}`: false, `{"patternProperties":{"(?i)a":{"type":"string"}}}`: false, `{"dependencies":{"b":{"pattern":"(?i)a"}}}`: false,
+		`{"items":[{}],"additionalItems":{"pattern":"(?i)a"}}`: false, `{"$ref":"#/properties/a/own","own":{"pattern":"(?i)a"}}`: false,
 	} {
 		v := (&Rules{Write: true}).Judge(newTool([]byte(named(`"outputSchema":{"type":"object","$defs":{"b":{}},"properties":{"a":` + property + `}}`))))
 		want.Equal(t, property+" is kept", rpc.AsObject(v.Definition()).Has("outputSchema"), kept)
+	}
+}
+
+// The verdicts are those of Node.js 20, with the u flag.
+func TestWhichPatternsJavaScriptAccepts(t *testing.T) {
+	for _, pattern := range []string{
+		``, `^[a-zA-Z0-9-_]{1,2048}$`, `^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)@(?:[a-z]+\.)+?\w{2,}$`, `^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$`,
+		`(?<year>\d{4})(?<!0)\b|\/`, `[^\x00-\x1f\u00e0-ü\]\w-]\p{L}`, `[+-\.][][^]`,
+	} {
+		want.Equal(t, pattern, isJavaScriptPattern(pattern), true)
+	}
+	for _, pattern := range []string{
+		`(?P<n>a)`, `(?i)a`, `(?#note)`, `(?>a)`, `\Aa\Z`, `a\-b`, `\_`, `\pL`, `\p{Greek}`, `[[:alpha:]]`, `\1`, `a\`, `(?<n>a)(?<n>b)`,
+		`(a`, `a)`, `[a`, `a]`, `{id}`, `a{,2}`, `a{3,1}`, `a++`, `*a`, `^*`, `a|?`, `\b+`, `(?=a)*`, `[z-a]`, `[\w-.]`, `[a-\d]`, `[\ue000-\ud800]`,
+	} {
+		want.Equal(t, pattern, isJavaScriptPattern(pattern), false)
 	}
 }
 

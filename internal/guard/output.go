@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -14,30 +13,47 @@ const maxSchemaDepth = 64
 
 // keywordTypes gives the JSON types that a keyword's value may have.
 var keywordTypes = map[string]string{
-	"type": "string array", "$ref": "string", "format": "string", "pattern": "string", "uniqueItems": "boolean", "nullable": "boolean",
+	"type": "string array", "$ref": "string", "$id": "string", "format": "string", "pattern": "string", "uniqueItems": "boolean", "nullable": "boolean",
 	"required": "array", "enum": "array", "allOf": "array", "anyOf": "array", "oneOf": "array", "properties": "object", "patternProperties": "object",
 	"minimum": "integer number", "maximum": "integer number", "exclusiveMinimum": "integer number", "exclusiveMaximum": "integer number", "multipleOf": "integer number",
 	"minLength": "integer number", "maxLength": "integer number", "minItems": "integer number", "maxItems": "integer number",
 	"minProperties": "integer number", "maxProperties": "integer number",
 }
 
-// compiles reports whether a client can make a validator of an output schema. The
-// TypeScript SDK does that as it lists the tools, and one failure costs them all.
-// Patterns are not checked, as Go reads another dialect.
+// compiles reports whether a client can surely make a validator of an output schema.
+// The TypeScript SDK does that as it lists the tools, and one failure costs them all.
 func compiles(output json.RawMessage) bool {
-	root, namesItsParts := rpc.AsObject(output), bytes.Contains(output, []byte(`"$id"`)) || bytes.Contains(output, []byte(`"$anchor"`))
-	var broken func(raw json.RawMessage, depth int) bool
-	broken = func(raw json.RawMessage, depth int) bool {
+	// A $ref must lead to a part that was checked, known by its name or by its JSON.
+	names, checked := map[string]bool{"#": true}, map[string]bool{}
+	var refs, targets []string
+	var broken func(raw json.RawMessage, base rpc.Object, depth int) bool
+	broken = func(raw json.RawMessage, base rpc.Object, depth int) bool {
 		if kind := typeOf(raw); kind != "object" || depth == maxSchemaDepth {
-			return kind != "object" && kind != "boolean"
+			return kind != "boolean"
 		}
 		schema := rpc.AsObject(raw)
-		if schema.Has("$ref") && schema.Text("$ref") != "#" && !namesItsParts && resolve(root, schema) == nil {
-			return true
+		checked[string(schema.JSON())] = true
+		for keyword, prefix := range map[string]string{"$id": "", "$anchor": "#"} {
+			if name := prefix + schema.Text(keyword); schema.Has(keyword) {
+				if names[name] {
+					return true
+				}
+				names[name] = true
+			}
 		}
-		return hasBadKeyword(schema) || slices.ContainsFunc(subschemas(schema), func(part json.RawMessage) bool { return broken(part, depth+1) })
+		if depth == 0 || schema.Has("$id") && !strings.HasPrefix(schema.Text("$id"), "#") {
+			base = schema
+		}
+		if target := resolve(base, schema); target != nil {
+			targets = append(targets, string(target.JSON()))
+		} else if schema.Has("$ref") {
+			refs = append(refs, schema.Text("$ref"))
+		}
+		return hasBadKeyword(schema) || slices.ContainsFunc(subschemas(schema), func(part json.RawMessage) bool { return broken(part, base, depth+1) })
 	}
-	return !broken(output, 0)
+	return !broken(output, nil, 0) &&
+		!slices.ContainsFunc(refs, func(ref string) bool { return !names[ref] }) &&
+		!slices.ContainsFunc(targets, func(target string) bool { return !checked[target] })
 }
 
 func hasBadKeyword(schema rpc.Object) bool {
@@ -48,6 +64,8 @@ func hasBadKeyword(schema rpc.Object) bool {
 		return !slices.Contains([]string{`"object"`, `"array"`, `"string"`, `"number"`, `"integer"`, `"boolean"`, `"null"`}, string(name))
 	}
 	return slices.ContainsFunc(schema, mistyped) || slices.ContainsFunc(oneOrMany(schema, "type"), unknown) ||
+		!isJavaScriptPattern(schema.Text("pattern")) ||
+		slices.ContainsFunc(schema.Object("patternProperties"), func(m rpc.Member) bool { return !isJavaScriptPattern(m.Key) }) ||
 		schema.Has("enum") && len(schema.List("enum")) == 0 ||
 		schema.Has("nullable") && !schema.Has("type") || // OpenAPI's
 		schema.Get("id") != nil // draft 4's
@@ -57,13 +75,15 @@ func hasBadKeyword(schema rpc.Object) bool {
 func subschemas(schema rpc.Object) (parts []json.RawMessage) {
 	for _, m := range schema {
 		switch m.Key {
-		case "properties", "patternProperties", "$defs", "definitions":
+		case "properties", "patternProperties", "dependencies", "dependentSchemas", "$defs", "definitions":
 			for _, named := range rpc.AsObject(m.Value) {
-				parts = append(parts, named.Value)
+				if m.Key != "dependencies" || typeOf(named.Value) != "array" { // that would list names
+					parts = append(parts, named.Value)
+				}
 			}
-		case "allOf", "anyOf", "oneOf", "items":
+		case "allOf", "anyOf", "oneOf", "items", "prefixItems":
 			parts = append(parts, oneOrMany(schema, m.Key)...)
-		case "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else":
+		case "additionalProperties", "additionalItems", "unevaluatedProperties", "unevaluatedItems", "propertyNames", "contains", "not", "if", "then", "else":
 			parts = append(parts, m.Value)
 		}
 	}
