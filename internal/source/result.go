@@ -1,14 +1,11 @@
 package source
 
 import (
+	"bytes"
 	"encoding/json"
 	"sort"
 	"strconv"
 	"strings"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
 )
@@ -41,14 +38,16 @@ type Result struct {
 	Structured json.RawMessage // optional
 }
 
-// Structured encodes a value of our own for Result.Structured. Unlike encoding/json
+// Structured encodes a value of our own for Result.Structured. Unlike json.Marshal
 // it leaves <, > and & alone, which would each count six times against the limit.
 func Structured(value any) json.RawMessage {
-	raw, err := jsonv2.Marshal(value, jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false))
-	if err != nil {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
 		panic(err)
 	}
-	return raw
+	return bytes.TrimSpace(line.Bytes())
 }
 
 func (r Result) encode(limit int) rpc.Object {
