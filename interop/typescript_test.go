@@ -33,6 +33,7 @@ func TestTheTypeScriptSDKListsToolsWhateverTheirOutputSchemas(t *testing.T) {
 		`{"$ref":"#/properties/a/own","own":` + pattern(`(?i)a`) + `}`,
 		`{"$id":"a","items":{"$ref":"gone"}}`,
 		`{"anyOf":[{"$id":"twin"},{"$id":"twin"}]}`,
+		`{"$ref":"#/properties/a"}`, `{"$anchor":"a b"}`, `{"formatMinimum":"1"}`, `{"dependencies":null}`, `{"type":"null","nullable":false}`,
 		strings.Repeat(`{"items":`, 70) + pattern(`(?i)a`) + strings.Repeat(`}`, 70),
 	}
 	random := rand.New(rand.NewPCG(1, 2))

@@ -57,7 +57,8 @@ func TestAnOutputSchemaThatDoesNotCompileIsLeftOut(t *testing.T) {
 		`{"enum":[]}`: false, `{"type":"int"}`: false, `{"type":null}`: false, `{"anyOf":[{"format":null}]}`: false,
 		`{"$ref":"#/$defs/gone"}`: false, `{"$ref":"other.json"}`: false,
 		`{"exclusiveMinimum":true}`: false, `{"nullable":true}`: false, `{"id":"x"}`: false,
-		`{"$id":"a","items":{"$ref":"gone"}}`: false, `{"anyOf":[{"$id":"twin"},{"$id":"twin"}]}`: false,
+		`{"$id":"a","items":{"$ref":"gone"}}`: false, `{"anyOf":[{"$id":"twin"},{"$id":"twin"}]}`: false, `{"$ref":"#/properties/a"}`: false, `{"$anchor":"a b"}`: false,
+		`{"formatMinimum":"1"}`: false, `{"dependencies":null}`: false, `{"type":"null","nullable":false}`: false, `{"type":[],"nullable":true}`: false,
 
 		`{"pattern":"^a$","patternProperties":{"^b":{}},"dependencies":{"b":["c"]},"default":{"pattern":"*"}}`: true,
 

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -14,17 +15,21 @@ const maxSchemaDepth = 64
 // keywordTypes gives the JSON types that a keyword's value may have.
 var keywordTypes = map[string]string{
 	"type": "string array", "$ref": "string", "$id": "string", "format": "string", "pattern": "string", "uniqueItems": "boolean", "nullable": "boolean",
-	"required": "array", "enum": "array", "allOf": "array", "anyOf": "array", "oneOf": "array", "properties": "object", "patternProperties": "object",
+	"required": "array", "enum": "array", "allOf": "array", "anyOf": "array", "oneOf": "array",
+	"properties": "object", "patternProperties": "object", "dependencies": "object",
 	"minimum": "integer number", "maximum": "integer number", "exclusiveMinimum": "integer number", "exclusiveMaximum": "integer number", "multipleOf": "integer number",
 	"minLength": "integer number", "maxLength": "integer number", "minItems": "integer number", "maxItems": "integer number",
 	"minProperties": "integer number", "maxProperties": "integer number",
 }
 
+// doubtfulKeywords are rare, and make the SDK fail in more ways than are worth telling apart.
+var doubtfulKeywords = []string{"id", "$async", "$anchor", "$dynamicAnchor", "formatMinimum", "formatMaximum", "formatExclusiveMinimum", "formatExclusiveMaximum"}
+
 // compiles reports whether a client can surely make a validator of an output schema.
 // The TypeScript SDK does that as it lists the tools, and one failure costs them all.
 func compiles(output json.RawMessage) bool {
-	// A $ref must lead to a part that was checked, known by its name or by its JSON.
-	names, checked := map[string]bool{"#": true}, map[string]bool{}
+	// A $ref must lead to a part that was checked, known by its $id or by its JSON.
+	ids, checked := map[string]bool{}, map[string]bool{}
 	var refs, targets []string
 	var broken func(raw json.RawMessage, base rpc.Object, depth int) bool
 	broken = func(raw json.RawMessage, base rpc.Object, depth int) bool {
@@ -33,42 +38,36 @@ func compiles(output json.RawMessage) bool {
 		}
 		schema := rpc.AsObject(raw)
 		checked[string(schema.JSON())] = true
-		for keyword, prefix := range map[string]string{"$id": "", "$anchor": "#"} {
-			if name := prefix + schema.Text(keyword); schema.Has(keyword) {
-				if names[name] {
-					return true
-				}
-				names[name] = true
-			}
+		if schema.Has("$id") {
+			base, ids[schema.Text("$id")] = schema, true
 		}
-		if depth == 0 || schema.Has("$id") && !strings.HasPrefix(schema.Text("$id"), "#") {
-			base = schema
-		}
-		if target := resolve(base, schema); target != nil {
+		if target := resolve(base, schema); target != nil && !target.Has("$ref") { // one that has may be a loop
 			targets = append(targets, string(target.JSON()))
 		} else if schema.Has("$ref") {
 			refs = append(refs, schema.Text("$ref"))
 		}
 		return hasBadKeyword(schema) || slices.ContainsFunc(subschemas(schema), func(part json.RawMessage) bool { return broken(part, base, depth+1) })
 	}
-	return !broken(output, nil, 0) &&
-		!slices.ContainsFunc(refs, func(ref string) bool { return !names[ref] }) &&
+	return !broken(output, rpc.AsObject(output), 0) &&
+		len(ids) == bytes.Count(output, []byte(`"$id"`)) && // none is used twice, or where it was not checked
+		!slices.ContainsFunc(refs, func(ref string) bool { return ref != "#" && !ids[ref] }) &&
 		!slices.ContainsFunc(targets, func(target string) bool { return !checked[target] })
 }
 
 func hasBadKeyword(schema rpc.Object) bool {
-	mistyped := func(m rpc.Member) bool {
-		return keywordTypes[m.Key] != "" && !strings.Contains(keywordTypes[m.Key], typeOf(m.Value))
+	bad := func(m rpc.Member) bool {
+		return slices.Contains(doubtfulKeywords, m.Key) || keywordTypes[m.Key] != "" && !strings.Contains(keywordTypes[m.Key], typeOf(m.Value))
 	}
 	unknown := func(name json.RawMessage) bool {
 		return !slices.Contains([]string{`"object"`, `"array"`, `"string"`, `"number"`, `"integer"`, `"boolean"`, `"null"`}, string(name))
 	}
-	return slices.ContainsFunc(schema, mistyped) || slices.ContainsFunc(oneOrMany(schema, "type"), unknown) ||
+	types := oneOrMany(schema, "type")
+	return slices.ContainsFunc(schema, bad) || slices.ContainsFunc(types, unknown) ||
 		!isJavaScriptPattern(schema.Text("pattern")) ||
 		slices.ContainsFunc(schema.Object("patternProperties"), func(m rpc.Member) bool { return !isJavaScriptPattern(m.Key) }) ||
 		schema.Has("enum") && len(schema.List("enum")) == 0 ||
-		schema.Has("nullable") && !schema.Has("type") || // OpenAPI's
-		schema.Get("id") != nil // draft 4's
+		strings.HasPrefix(schema.Text("$id"), "#") || // draft 7's $anchor
+		schema.Has("nullable") && (len(types) == 0 || !schema.IsTrue("nullable") && bytes.Contains(schema.Get("type"), []byte("null"))) // OpenAPI's
 }
 
 // subschemas returns the schemas directly within schema.
