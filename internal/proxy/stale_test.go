@@ -1,9 +1,13 @@
 package proxy_test
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -145,4 +149,51 @@ func TestAnAssistantStartsFromTheCacheAndIsToldOfChanges(t *testing.T) {
 			want.Equal(t, "warnings", client.Stderr(), "")
 		})
 	}
+}
+
+func TestAWriteThatWaitsForItsConnectionIsJudgedByTheLaterLogin(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	// The server behind TLS, with no stream and a connection for each request, so that
+	// the next handshake is the write's.
+	target, _ := url.Parse(server.Origin)
+	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	var slow atomic.Bool
+	connecting, released := make(chan struct{}), make(chan struct{})
+	front.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		if slow.Swap(false) {
+			close(connecting)
+			<-released
+		}
+		return nil, nil
+	}}
+	front.Config.SetKeepAlivesEnabled(false)
+	front.StartTLS()
+	t.Cleanup(front.Close)
+	release := sync.OnceFunc(func() { close(released) })
+	t.Cleanup(release)
+	authority := filepath.Join(u.Home, "ca.pem")
+	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	login := u.RunWithStdin(server.Mint(), "login", "--url", front.URL+"/mcp", "--workspace", "alpha", "--with-token", "--ca-file", authority, "--write", "--no-note-tools")
+	want.Contains(t, login.Stderr, "is stored")
+	client := u.Connect("--alias", "alpha")
+	client.MustCall("getNoteById", welcome)
+	server.Forget()
+
+	slow.Store(true)
+	id := client.BeginCall("createNote", note)
+	<-connecting
+	u.MustRun("set", "--alias", "alpha", "--write-off")
+	release()
+	want.Contains(t, client.Answer(id).Text, "read-only")
+	want.Equal(t, "calls", len(server.Calls()), 0)
 }

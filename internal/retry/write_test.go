@@ -2,6 +2,7 @@ package retry
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -52,4 +53,41 @@ func TestAResetHTTP2RequestIsNotReplayed(t *testing.T) {
 	}
 	want.Equal(t, "sent by net/http alone", post(func(req *http.Request) *http.Request { return req }), 2)
 	want.Equal(t, "sent without replay", post(WithoutReplay), 1)
+}
+
+func TestAWriteIsNotSentIfItsPreconditionLapsesWhileConnecting(t *testing.T) {
+	t.Parallel()
+	errLapsed := errors.New("lapsed")
+	for name, http2 := range map[string]bool{"HTTP/1.1": false, "HTTP/2": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var lapsed atomic.Bool
+			var received atomic.Int64
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				n, _ := io.Copy(io.Discard, r.Body)
+				received.Add(n)
+			}))
+			server.EnableHTTP2 = http2
+			server.TLS = &tls.Config{VerifyConnection: func(tls.ConnectionState) error {
+				lapsed.Store(true)
+				return nil
+			}}
+			server.TLS.MaxVersion = tls.VersionTLS12 // in which the client waits for the server's side of the handshake
+			server.StartTLS()
+			ctx := WithPrecondition(t.Context(), func() error {
+				if lapsed.Load() {
+					return errLapsed
+				}
+				return nil
+			})
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, strings.NewReader("a write"))
+			resp, err := server.Client().Do(WithoutReplay(req))
+			if err == nil {
+				resp.Body.Close()
+			}
+			server.Close()
+			want.Equal(t, "known to be unsent", errors.Is(err, errLapsed) && IsUnsent(err), true)
+			want.Equal(t, "bytes received", received.Load(), 0)
+		})
+	}
 }
