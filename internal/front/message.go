@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -135,6 +137,24 @@ func clientName(req *rpc.Request) string {
 // A frame is an encoded message, in pieces so that a large result is not copied.
 type frame [][]byte
 
+// writeLine writes f without its line breaks, which in valid JSON are only ever white
+// space, and returns the bytes written. It goes a part at a time, so that the reader
+// of a large result is at work on one while the next is looked over.
+func (f frame) writeLine(w io.Writer) (written int) {
+	for _, piece := range f {
+		for part := range slices.Chunk(piece, 64<<10) {
+			for _, lineBreak := range [][]byte{{'\n'}, {'\r'}} {
+				if bytes.Contains(part, lineBreak) {
+					part = bytes.ReplaceAll(part, lineBreak, nil)
+				}
+			}
+			n, _ := w.Write(part) // both front ends learn otherwise that their reader has gone
+			written += n
+		}
+	}
+	return written
+}
+
 // reply encodes the answer to m. A tool call that failed for a reason of ours gets
 // an error result, which unlike a protocol error is shown to the model.
 func reply(m message, result json.RawMessage, err error) frame {
@@ -153,7 +173,7 @@ func reply(m message, result json.RawMessage, err error) frame {
 		result = rpc.Empty
 	}
 	head := append(append(append(make([]byte, 0, 48), `{"jsonrpc":"2.0","id":`...), m.id...), member...)
-	return frame{head, oneLine(result), []byte("}")}
+	return frame{head, result, []byte("}")}
 }
 
 // outgoing encodes a notification or, with an id, a request.
@@ -165,7 +185,7 @@ func outgoing(id json.RawMessage, method string, params json.RawMessage) frame {
 	if o = o.With("method", rpc.Quote(method)); len(params) > 0 {
 		o = o.With("params", params)
 	}
-	return frame{oneLine(o.JSON())}
+	return frame{o.JSON()}
 }
 
 // joined encodes the answers to a batch, or nothing if there are none.
@@ -181,14 +201,4 @@ func joined(replies []frame) frame {
 		return nil
 	}
 	return append(all, []byte("]"))
-}
-
-// oneLine removes the line breaks, which in valid JSON are only ever white space.
-func oneLine(raw json.RawMessage) []byte {
-	for _, lineBreak := range [][]byte{{'\n'}, {'\r'}} {
-		if bytes.Contains(raw, lineBreak) {
-			raw = bytes.ReplaceAll(raw, lineBreak, nil)
-		}
-	}
-	return raw
 }

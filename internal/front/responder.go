@@ -3,8 +3,8 @@ package front
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +15,9 @@ import (
 
 // keepAliveInterval is shorter than the idle limit of common load balancers.
 const keepAliveInterval = 20 * time.Second
+
+// What an event stream has around a message, or a comment.
+const eventStart, commentStart, eventEnd = "event: message\ndata: ", ":", "\n\n"
 
 // A responder writes one HTTP response: JSON, or an event stream once something
 // has to go out ahead of the answer. It is the caller's rpc.Peer.
@@ -30,16 +33,12 @@ type responder struct {
 
 // Notify streams a notification, unless the answer has gone already.
 func (r *responder) Notify(method string, params json.RawMessage) {
-	r.stream(event(outgoing(nil, method, params)))
+	r.stream(eventStart, outgoing(nil, method, params))
 }
 
 // Call refuses: the caller's answer could arrive at another copy of this program.
 func (r *responder) Call(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	return rpc.Nobody.Call(ctx, method, params)
-}
-
-func event(f frame) frame {
-	return slices.Concat(frame{[]byte("event: message\ndata: ")}, f, frame{[]byte("\n\n")})
 }
 
 // keepAlive sends comments during a long wait, until the returned function is called.
@@ -48,14 +47,14 @@ func (r *responder) keepAlive() (stop func() bool) {
 	defer r.mu.Unlock()
 	var timer *time.Timer
 	timer = time.AfterFunc(keepAliveInterval, func() {
-		if r.stream(frame{[]byte(":\n\n")}) {
+		if r.stream(commentStart, nil) {
 			timer.Reset(keepAliveInterval)
 		}
 	})
 	return timer.Stop
 }
 
-func (r *responder) stream(f frame) bool {
+func (r *responder) stream(start string, f frame) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.done || !r.mayStream {
@@ -66,7 +65,7 @@ func (r *responder) stream(f frame) bool {
 		r.w.Header().Set("X-Accel-Buffering", "no")
 		r.begin(http.StatusOK, "text/event-stream")
 	}
-	r.write(f)
+	r.write(start, f, eventEnd)
 	_ = r.control.Flush() // a caller that has gone cancels the request's context
 	return true
 }
@@ -77,11 +76,11 @@ func (r *responder) send(status int, f frame) {
 	defer r.mu.Unlock()
 	r.done = true
 	if r.streaming {
-		f = event(f)
-	} else {
-		r.begin(status, "application/json")
+		r.write(eventStart, f, eventEnd)
+		return
 	}
-	r.write(f)
+	r.begin(status, "application/json")
+	r.write("", f, "")
 }
 
 func (r *responder) refuse(status int, why string) {
@@ -96,10 +95,9 @@ func (r *responder) begin(status int, contentType string) {
 	r.w.WriteHeader(status)
 }
 
-func (r *responder) write(f frame) {
+func (r *responder) write(start string, f frame, end string) {
 	_ = r.control.SetWriteDeadline(time.Now().Add(writeTimeout)) // the server's own writer supports it
-	for _, piece := range f {
-		n, _ := r.w.Write(piece) // as for Flush
-		r.bytes += n
-	}
+	_, _ = io.WriteString(r.w, start)                            // as for Flush
+	r.bytes += len(start) + f.writeLine(r.w) + len(end)
+	_, _ = io.WriteString(r.w, end)
 }

@@ -296,9 +296,8 @@ func (s *Stdio) write(f frame) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.backlog.Add(-1)
-	for _, piece := range append(f, []byte("\n")) {
-		_, _ = s.out.Write(piece) // Flush reports it
-	}
+	f.writeLine(s.out)
+	_ = s.out.WriteByte('\n') // Flush reports it
 	if s.backlog.Load() == 0 && s.out.Flush() != nil { // otherwise the next writer flushes
 		s.breaks.Do(func() { close(s.broken) })
 	}
