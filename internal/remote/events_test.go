@@ -130,6 +130,38 @@ func TestDecodeAgreesOnDamagedMessages(t *testing.T) {
 	}
 }
 
+// Long strings are checked in parts. Runs of escapes, and damage, are put where the parts meet.
+func TestDecodeAgreesOnLongStrings(t *testing.T) {
+	t.Parallel()
+	const head, length = `{"result":"`, 3 * longString
+	pieces := []string{`\\`, `\"`, `\\\\\\`, `\u00e9`, `\n`, "é", "x", `\`, `"`, `\u00`, "\t", `","more":"`}
+	random := rand.New(rand.NewPCG(5, 6))
+	valid := 0
+	for range 600 {
+		var odd []byte
+		for range 1 + random.IntN(4) {
+			odd = append(odd, pieces[random.IntN(len(pieces))]...)
+		}
+		data := []byte(head + strings.Repeat("x", length) + `","id":1}`)
+		seam := len(head) + []int{longString, 2*longString + 4, length - len(odd) - 2}[random.IntN(3)]
+		copy(data[seam+2-random.IntN(len(odd)+4):], odd)
+		_, wantErr := rpc.ParseObject(data)
+		if m, err := decode(data); (err == nil) != (wantErr == nil) || err == nil && string(m.Get("id")) != "1" {
+			t.Fatalf("with %q near %d, decode says %v, and ParseObject %v", odd, seam, err, wantErr)
+		} else if err == nil {
+			valid++
+		}
+	}
+	if valid < 100 || valid > 500 {
+		t.Errorf("%d of 600 messages were valid, which tries one side too little", valid)
+	}
+	for _, text := range []string{strings.Repeat(`\\`, 20*longString), "x" + strings.Repeat(`\"`, 20*longString)} {
+		if m, err := decode([]byte(head + text + `"}`)); err != nil || len(m.Get("result")) != len(text)+2 {
+			t.Errorf("a string of nothing but %q: %v", text[1:3], err)
+		}
+	}
+}
+
 func TestLongLinesKeepTheirBytes(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))

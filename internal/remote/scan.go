@@ -60,24 +60,58 @@ func decode(data []byte) (rpc.Object, error) {
 	return message, nil
 }
 
+// longString is the length from which a string is worth a second core.
+const longString = 64 << 10
+
 // closingQuote returns the index of the quote that ends the string whose text begins
-// at data[i], or -1 if the string is not valid. Invalid UTF-8 is let through.
-func closingQuote(data []byte, i int) int {
+// at data[start], or -1 if the string is not valid. Invalid UTF-8 is let through.
+func closingQuote(data []byte, start int) int {
+	limit := min(start+longString, len(data))
+	i := skipText(data, start, limit)
+	for i >= limit && i < len(data) {
+		// The string may end anywhere, so look ahead only in proportion to what it has been.
+		limit = i + min(16*(i-start), len(data)-i)
+		i = skipTextInHalves(data, i, limit)
+	}
+	if i == len(data) || data[i] != '"' {
+		return -1
+	}
+	return i
+}
+
+// skipTextInHalves is skipText on two cores.
+func skipTextInHalves(data []byte, i, limit int) int {
+	middle := i + (limit-i)/2
+	for middle < limit && data[middle-1] == '\\' { // or the second half could begin with an escaped quote
+		middle++
+	}
+	second := make(chan int, 1)
+	go func() { second <- skipText(data, middle, limit) }()
+	first, rest := skipText(data, i, middle), <-second
+	if first < middle {
+		return first
+	}
+	return max(first, rest)
+}
+
+// skipText passes over a string's characters and escapes from data[i], and returns
+// where it stopped: at a quote, at a flaw, or on reaching limit. An escape may take it
+// a little past that.
+func skipText(data []byte, i, limit int) int {
 	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	for i < len(data) {
+	for {
 		// Skip eight bytes at a time to a quote, a backslash or a control character.
-		// Subtracting n from each byte sets the high bit of the first that is below n.
-		for ; i+8 <= len(data); i += 8 {
+		// Subtracting n from each byte sets the high bit of the first that is below n,
+		// and flipping one bit makes the quote the next after the control characters.
+		for ; i+8 <= limit; i += 8 {
 			w := binary.LittleEndian.Uint64(data[i:])
-			if found := (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | (w - ' '*ones)) &^ w & highBits; found != 0 {
+			if found := (((w ^ 2*ones) - '!'*ones) | ((w ^ '\\'*ones) - ones)) &^ w & highBits; found != 0 {
 				i += bits.TrailingZeros64(found) / 8
 				break
 			}
 		}
 		switch rest := data[i:]; {
-		case len(rest) == 0 || rest[0] < ' ':
-			return -1
-		case rest[0] == '"':
+		case i >= limit || rest[0] < ' ' || rest[0] == '"':
 			return i
 		case rest[0] != '\\':
 			i++
@@ -86,10 +120,9 @@ func closingQuote(data []byte, i int) int {
 		case len(rest) > 5 && rest[1] == 'u' && isHex[rest[2]] && isHex[rest[3]] && isHex[rest[4]] && isHex[rest[5]]:
 			i += 6
 		default:
-			return -1
+			return i
 		}
 	}
-	return -1
 }
 
 var isEscape, isHex = byteSet(`"\/bfnrt`), byteSet("0123456789abcdefABCDEF")
