@@ -88,7 +88,7 @@ func (c *catalog) fetch(ctx context.Context, req *rpc.Request, patience time.Dur
 	// Some servers announce a change with every list, although there is none.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.last == nil || !c.last.Valid() {
+	if !c.last.Valid() {
 		c.keep(previous)
 	}
 	return c.last, nil
@@ -119,7 +119,7 @@ func (c *catalog) fetchOnce(ctx context.Context, req *rpc.Request, peer rpc.Peer
 		c.outdated = number
 		c.keep(list)
 		peer.Notify(rpc.ToolsListed, nil)
-	case c.last != nil && c.last.Valid(): // a later fetch has overtaken this one
+	case c.last.Valid(): // a later fetch has overtaken this one
 		list = c.last
 	}
 	return list, nil

@@ -77,7 +77,7 @@ func (r *Rules) Judge(t *Tool) Verdict {
 			if name != WorkspaceArgument {
 				fault = fmt.Errorf("the pin on %s cannot restrict it", name)
 			}
-		} else if !t.Declares(name) && t.Opaque {
+		} else if !t.Declares(name) && t.opaque {
 			fault = fmt.Errorf("its input schema has a $ref that cannot be followed, which may hide %s", name)
 		} else if !t.Declares(name) {
 			v.Unreached = append(v.Unreached, name)

@@ -22,10 +22,10 @@ type Tool struct {
 	Local bool
 	// Fault says why no client can use the tool, if none can.
 	Fault error
-	// Opaque means that the schema has a $ref which cannot be followed, and so may
-	// describe more arguments than Declares knows of.
-	Opaque bool
 
+	// opaque means that the schema has a $ref which cannot be followed, and so may
+	// describe more arguments than Declares knows of.
+	opaque    bool
 	standsFor []*Tool               // the server's tools whose work a Local one can do
 	input     rpc.Object            // the input schema, mended
 	arguments map[string]rpc.Object // their schemas
@@ -42,7 +42,7 @@ func newTool(raw json.RawMessage) (t *Tool) {
 		return t
 	}
 	_, t.Fault = walk(root, func(schema rpc.Object) (rpc.Object, bool) {
-		t.Opaque = t.Opaque || schema.Has("$ref") && resolve(root, schema) == nil
+		t.opaque = t.opaque || schema.Has("$ref") && resolve(root, schema) == nil
 		for _, property := range schema.Object("properties") {
 			if t.arguments[property.Key] == nil {
 				t.arguments[property.Key] = rpc.AsObject(property.Value)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync/atomic"
 
 	"github.com/kontexted/kontexted-mcp/internal/rpc"
@@ -16,18 +15,17 @@ import (
 type toolList struct {
 	raw      json.RawMessage // the result of tools/list, as one page
 	verdicts []Verdict
-	byName   map[string]int // places in verdicts
+	byName   map[string]Verdict
 	current  atomic.Bool
 }
 
-// Valid reports whether calls are still judged by l.
-func (l *toolList) Valid() bool { return l.current.Load() }
+// Valid reports whether calls are still judged by l, which may be nil.
+func (l *toolList) Valid() bool { return l != nil && l.current.Load() }
 
 func newToolList(raw json.RawMessage, rules *Rules) *toolList {
-	result := rpc.AsObject(raw)
 	var tools []*Tool
 	listed := map[string]*Tool{}
-	for _, definition := range result.List("tools") {
+	for _, definition := range rpc.AsObject(raw).List("tools") {
 		tool := newTool(definition)
 		if twin := listed[tool.Name]; twin == nil {
 			tools, listed[tool.Name] = append(tools, tool), tool
@@ -40,24 +38,23 @@ func newToolList(raw json.RawMessage, rules *Rules) *toolList {
 			tool.makeLocal(listed)
 		}
 	}
-	if rules.NoNoteTools { // a cached list may be from before they were turned off
-		tools = slices.DeleteFunc(tools, func(t *Tool) bool { return t.Local })
-	}
-	list := &toolList{raw: raw, byName: map[string]int{}}
-	for i, tool := range tools {
-		list.verdicts, list.byName[tool.Name] = append(list.verdicts, rules.Judge(tool)), i
+	list := &toolList{raw: raw, byName: map[string]Verdict{}}
+	for _, tool := range tools {
+		if tool.Local && rules.NoNoteTools { // a cached list may be from before they were turned off
+			continue
+		}
+		verdict := rules.Judge(tool)
+		list.verdicts, list.byName[tool.Name] = append(list.verdicts, verdict), verdict
 	}
 	return list
 }
 
 // verdict returns the named tool's. Its Tool is nil if there is none, or l is nil.
 func (l *toolList) verdict(name string) Verdict {
-	if l != nil {
-		if i, ok := l.byName[name]; ok {
-			return l.verdicts[i]
-		}
+	if l == nil {
+		return Verdict{}
 	}
-	return Verdict{}
+	return l.byName[name]
 }
 
 // result returns what an assistant gets. Clients of either era may have shared the fetch.

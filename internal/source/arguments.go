@@ -130,11 +130,11 @@ func (s *shape) decode(raw json.RawMessage, field reflect.Value, path string, f 
 	return ok
 }
 
-// ownCheck passes a decoded field through its type's Unmarshal method, if it has one.
+// ownCheck passes a decoded field through its type's Check or UnmarshalText, if it has one.
 func ownCheck(field reflect.Value) error {
 	switch own := field.Addr().Interface().(type) {
-	case json.Unmarshaler:
-		return own.UnmarshalJSON(rpc.Marshal(field.Interface()))
+	case interface{ Check() error }:
+		return own.Check()
 	case encoding.TextUnmarshaler:
 		return own.UnmarshalText([]byte(field.String()))
 	}
@@ -181,12 +181,10 @@ func (s *shape) expected() string {
 	switch {
 	case s.enum != nil:
 		return "one of " + string(rpc.Marshal(s.enum))
-	case s.minimum != "" && s.maximum != "":
+	case s.maximum != "":
 		return fmt.Sprintf("%s from %s to %s", noun, s.minimum, s.maximum)
 	case s.minimum != "":
 		return fmt.Sprintf("%s, %s or more", noun, s.minimum)
-	case s.maximum != "":
-		return fmt.Sprintf("%s, %s or less", noun, s.maximum)
 	}
 	return noun
 }

@@ -70,14 +70,14 @@ type boundTool struct {
 //	default  the value of an absent argument, as JSON
 //	missing  the words after a required argument's name when it is absent
 //	enum     the values allowed, in lower case with commas between
-//	min, max the range of a number
+//	min, max the range of a number; max needs min
 //	text     "trim" drops the white space around text; "exact" makes white space a value
 //
 // Arguments are read as assistants really send them: a number, boolean, list or
 // object may come as a string, and one item stands for a list of one. Null and
 // blank text mean absent, with three exceptions: in "exact" text only the empty
 // string does, a *string keeps any text, and blank text empties a list. A field's
-// UnmarshalText or UnmarshalJSON may refuse a value, in words that follow its name.
+// UnmarshalText or Check method may refuse a value, in words that follow its name.
 //
 // An error from run becomes a result with isError.
 func Add[A any](set *Toolset, tool Tool, run func(context.Context, *Call, A) (Result, error)) {
@@ -130,13 +130,6 @@ func (set *Toolset) Definitions() []json.RawMessage {
 	return definitions
 }
 
-// Has reports whether the set has a tool of that name.
-func (set *Toolset) Has(name string) bool { return set.index(name) >= 0 }
-
-func (set *Toolset) index(name string) int {
-	return slices.IndexFunc(set.tools, func(t boundTool) bool { return t.Name == name })
-}
-
 // Call is the handler of tools/call, in either era. It returns only when the tool
 // has, so that whatever a tool started is cleaned up before the process exits.
 func (set *Toolset) Call(ctx context.Context, req *rpc.Request, peer rpc.Peer) (json.RawMessage, error) {
@@ -152,7 +145,7 @@ func (set *Toolset) Call(ctx context.Context, req *rpc.Request, peer rpc.Peer) (
 
 func (set *Toolset) call(ctx context.Context, req *rpc.Request, peer rpc.Peer) (rpc.Object, error) {
 	name := req.Params.Text("name")
-	i := set.index(name)
+	i := slices.IndexFunc(set.tools, func(t boundTool) bool { return t.Name == name })
 	if i < 0 {
 		return nil, rpc.Errorf(jsonrpc.CodeInvalidParams, "unknown tool %.200q", name)
 	}

@@ -34,10 +34,10 @@ func (i info) render() string {
 
 // grouped writes 1847 as 1,847.
 func grouped(count hosted.Value) hosted.Value {
-	if _, err := strconv.ParseUint(string(count), 10, 64); err != nil || len(count) <= 3 {
-		return count
+	if n, err := strconv.Atoi(string(count)); err == nil && n >= 0 {
+		return hosted.Value(source.Thousands(n))
 	}
-	return grouped(count[:len(count)-3]) + "," + count[len(count)-3:]
+	return count
 }
 
 type timing struct{ ProcessingTimeMs, ProcessingTime hosted.Value }

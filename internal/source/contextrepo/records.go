@@ -43,15 +43,10 @@ func routeOf(r ref) string {
 // A tagFilter travels as one parameter, with commas between the tags.
 type tagFilter []string
 
-func (f *tagFilter) UnmarshalJSON(raw []byte) error {
-	var tags []string
-	if err := json.Unmarshal(raw, &tags); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(tags, func(tag string) bool { return strings.Contains(tag, ",") }) {
+func (f tagFilter) Check() error {
+	if slices.ContainsFunc(f, func(tag string) bool { return strings.Contains(tag, ",") }) {
 		return errors.New(`cannot filter on a tag that holds a comma; give several tags as a list, such as ["a", "b"]`)
 	}
-	*f = tags
 	return nil
 }
 
