@@ -40,10 +40,11 @@ func TestTheTypeScriptSDKListsToolsWhateverTheirOutputSchemas(t *testing.T) {
 	pieces := strings.Fields(`a z 0 é 😀 - - , . ^ $ | * + ? {2} {2,} {3,1} {,2} { } ( ( ) ) ) (?: (?= (?<! (?<n> (?i) [ [ [^ ] ] ] [a-z] ` +
 		`\ \d \w \b \B \- \. \/ \_ \1 \0 \n \x41 \x4 \u00e9 \ud83d \ude00 \p{L} \p{Greek} \pL \k<n> \z`)
 	for range 8000 {
-		var text string
+		var drawn strings.Builder
 		for range 1 + random.IntN(5) {
-			text += pieces[random.IntN(len(pieces))]
+			drawn.WriteString(pieces[random.IntN(len(pieces))])
 		}
+		text := drawn.String()
 		properties = append(properties, pattern([]string{text, "[" + text + "]", "(?=" + text + ")"}[random.IntN(3)]))
 	}
 

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -64,7 +65,7 @@ func isJavaScriptPattern(pattern string) bool {
 			if !rangesAscend(members) {
 				return false
 			}
-			canRepeat = !strings.Contains("^$|", token) && token != `\b` && token != `\B`
+			canRepeat = !slices.Contains([]string{"^", "$", "|", `\b`, `\B`}, token)
 		}
 	}
 	return len(groups) == 0
