@@ -2,9 +2,12 @@ package contextrepo_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/hostedtest"
@@ -109,4 +112,28 @@ func TestAnAssistantCanReadAllOfALongItem(t *testing.T) {
 	} {
 		want.Equal(t, tool, len(strings.Join(hostedtest.Matches("é+", c.ReadAll(tool, arguments)...), "")), len(long))
 	}
+}
+
+func TestAnAnswerIsResumedOverStatelessHTTP(t *testing.T) {
+	user, f := newUser(t)
+	token := strings.Repeat("t", 40)
+	user.Setenv("KONTEXTED_HTTP_TOKEN", token)
+	url, _ := user.ServeHTTP("serve", "context-repo", "--result-limit", "2000")
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
+		&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	reason := func(resume string) string {
+		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "reason", Arguments: object{"query": "Why?", "resume": resume}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Content[0].(*mcp.TextContent).Text
+	}
+	f.Answer(canned{Body: `{"data":{"answer":"` + strings.Repeat("word ", 500) + `end"}}`})
+	_, resume, _ := strings.Cut(reason(""), `resume="`)
+	want.Contains(t, reason(strings.TrimSuffix(resume, `".]`)), "word end", "last part")
+	want.Equal(t, "requests", len(f.Requests()), 1)
 }
