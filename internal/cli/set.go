@@ -95,9 +95,17 @@ func (a *app) set(c *cli.Context) error {
 		}
 		return err
 	}
+	prepared := false
+	edit.Prepare = func() error {
+		prepared = true
+		return options.PrepareRename(edit.Alias, edit.Rename)
+	}
 	waiting := time.AfterFunc(3*time.Second, func() { a.sayf("Waiting for the keyring, or for a running proxy to save a new token...") })
 	before, after, err := edit.Store(c.Context, store)
 	waiting.Stop()
+	if err != nil && prepared {
+		_ = options.Forget(edit.Rename, nil) // the old alias still has it all
+	}
 	if errors.Is(err, settings.ErrRefused) {
 		return usagef("%w", err)
 	} else if err != nil {
@@ -136,7 +144,7 @@ func (a *app) set(c *cli.Context) error {
 	return nil
 }
 
-// editOf returns the edit that the flags ask for, all but its Open.
+// editOf returns the edit that the flags ask for, all but its Open and Prepare.
 func (a *app) editOf(c *cli.Context) (*profiles.Store, *settings.Edit, error) {
 	alias, workspace, err := profileNames(c)
 	switch {

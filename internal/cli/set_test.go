@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/testing/clitest"
 	"github.com/kontexted/kontexted-mcp/internal/testing/kontextedtest"
@@ -174,6 +175,15 @@ func TestRename(t *testing.T) {
 	wantExit(t, u.Run("set", "--alias", "alpha", "--rename", "other", "--write"), 1, "already a profile")
 
 	u.MustRun("call", "--alias", "alpha", "--write", "writeNote", "note=draft", "content=# Draft")
+	wantHistory := func(alias string) {
+		t.Helper()
+		found, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "undo", "*"))
+		if len(found) != 1 || !strings.HasSuffix(found[0], "."+alias+".d") {
+			t.Errorf("the undo histories are %q; want that of %s alone", found, alias)
+		}
+	}
+	wantExit(t, u.Run("set", "--alias", "alpha", "--rename", "live", "--workspace", "a b"), 2, "slug")
+	wantHistory("alpha")
 	got := u.MustRun("set", "--alias", "alpha", "--rename", "live")
 	want.Contains(t, got.Stderr, `Renamed profile "alpha" to "live"`, filepath.Join(".cursor", "mcp.json"), "install cursor --alias live")
 	shown := shownProfiles(t, u)
@@ -182,8 +192,39 @@ func TestRename(t *testing.T) {
 	}
 	cached, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "cache", "servers", "*.live.json"))
 	want.Equal(t, "cached tool lists", len(cached), 1)
+	wantHistory("live")
 	server.RevokeAccessTokens()
 	u.MustRun("call", "--alias", "live", "--write", "undoNote", "note=draft")
+}
+
+func TestARenameThatIsKilledKeepsTheUndoHistory(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	u.Login(server, "--write")
+	u.MustRun("call", "--alias", "alpha", "deleteNote", "note=roadmap")
+
+	// A full pipe holds the command at its first message, just after it has stored the profile.
+	unread, stderr, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stderr.Close()
+	defer unread.Close()
+	go func() { _, _ = stderr.Write(make([]byte, 4<<20)) }()
+	_, _ = unread.Read(make([]byte, 1)) // the write has begun
+	rename := u.Command("set", "--alias", "alpha", "--rename", "live")
+	rename.Stderr = stderr
+	if err := rename.Start(); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		if strings.Contains(u.Run("list").Stdout, "live") {
+			break
+		}
+	}
+	_ = rename.Process.Kill()
+	_ = rename.Wait()
+	u.MustRun("call", "--alias", "live", "undoNote", "note=roadmap")
 }
 
 func TestNoNoteToolsRemovesTheCopy(t *testing.T) {

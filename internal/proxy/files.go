@@ -68,14 +68,37 @@ func (o Options) DropUnusedCopy(p *profiles.Profile) error {
 	return os.RemoveAll(o.filesOf(p.Alias).notes)
 }
 
-// Rename moves what was kept for a profile to its new alias, which no other profile has.
+// PrepareRename clears an alias that no profile has, and links the undo history to it,
+// so that a kill at any step of a rename leaves the profile with its history.
+// Rename must follow, or else Forget of the new alias.
+func (o Options) PrepareRename(before, after string) error {
+	err := o.Forget(after, nil)
+	_ = transfer(o.filesOf(before).undo, o.filesOf(after).undo, os.Link) // Rename moves what cannot be linked
+	return err
+}
+
+// Rename moves what was kept for a profile to its new alias.
 func (o Options) Rename(before, after string) error {
-	failure := o.Forget(after, nil)
-	to := o.filesOf(after).all()
-	for i, from := range o.filesOf(before).all() {
-		if err := os.Rename(from, to[i]); !errors.Is(err, fs.ErrNotExist) {
-			failure = errors.Join(failure, err)
-		}
+	from, to := o.filesOf(before), o.filesOf(after)
+	if err := transfer(from.undo, to.undo, os.Rename); err != nil {
+		return err
 	}
-	return failure
+	// They are only caches, and a proxy under the new alias may have made its own by now.
+	_, _ = os.Rename(from.server, to.server), os.Rename(from.notes, to.notes)
+	return o.Forget(before, nil)
+}
+
+// transfer links or moves each file in one folder, if it exists, to its place in another.
+func transfer(from, to string, op func(from, to string) error) error {
+	return fs.WalkDir(os.DirFS(from), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(filepath.Join(to, path), 0o700)
+		}
+		return op(filepath.Join(from, path), filepath.Join(to, path))
+	})
 }

@@ -31,6 +31,8 @@ type Edit struct {
 	Apply func(*profiles.Profile) error
 	// Open reports whether a proxy could start with the profile. It must contact nobody.
 	Open func(*profiles.Profile) error
+	// Prepare runs just before a renamed profile is stored, when the new alias is known to be free.
+	Prepare func() error
 }
 
 // Store makes the change, unless it would send a stored secret somewhere new, and
@@ -48,12 +50,17 @@ func (e Edit) Store(ctx context.Context, store *profiles.Store) (before, after *
 			return rpc.Mark(err, ErrRefused)
 		}
 		// Only what has changed is tried, so that a drive that is away does not hold up a new rule.
-		if len(e.Values) == 0 && p.AuditLog == before.AuditLog && fmt.Sprint(p.Connection) == fmt.Sprint(before.Connection) {
-			return nil
+		if len(e.Values) > 0 || p.AuditLog != before.AuditLog || fmt.Sprint(p.Connection) != fmt.Sprint(before.Connection) {
+			trial := clone(p)
+			trial.OAuth = nil // the tokens belong to the running proxies
+			if err := e.Open(trial); err != nil {
+				return err
+			}
 		}
-		trial := clone(p)
-		trial.OAuth = nil // the tokens belong to the running proxies
-		return e.Open(trial)
+		if e.Rename != "" && e.Rename != e.Alias {
+			return e.Prepare()
+		}
+		return nil
 	})
 	return before, after, err
 }
