@@ -26,6 +26,8 @@ const (
 // ErrNoteTooLarge reports a note over MaxNote. It is listed, but its body is not kept.
 var ErrNoteTooLarge = errors.New("over the limit of 10 MiB for one note")
 
+var errSilent = errors.New("the server has not answered")
+
 const (
 	progressInterval = 500 * time.Millisecond
 	// silenceMemory is how long after a silence reads are less patient.
@@ -125,8 +127,13 @@ func (m *Mirror) Read(ctx context.Context, progress func(string)) (*Snapshot, *O
 func (m *Mirror) waitPatiently(ctx context.Context, r *refresh, progress func(string)) (*Snapshot, error) {
 	began := time.Now()
 	upTo := func(limit time.Duration) (context.Context, context.CancelFunc) {
-		slow := rpc.Mark(fmt.Errorf("the server has not answered in %s", limit), syncapi.ErrUnreachable)
-		return context.WithDeadlineCause(ctx, began.Add(limit), slow)
+		silent := fmt.Errorf("%w in %s", errSilent, limit)
+		return context.WithDeadlineCause(ctx, began.Add(limit), rpc.Mark(silent, syncapi.ErrUnreachable))
+	}
+	waitUpTo := func(limit time.Duration) (*Snapshot, error) {
+		patient, cancel := upTo(limit)
+		defer cancel()
+		return m.wait(patient, r, progress)
 	}
 	// Just after a silence, a short question shows whether it goes on. It is a request
 	// of its own, as r may be queued behind one that will never be answered.
@@ -137,16 +144,11 @@ func (m *Mirror) waitPatiently(ctx context.Context, r *refresh, progress func(st
 			return nil, err
 		}
 	}
-	patient, cancel := upTo(m.Patience)
-	defer cancel()
-	snapshot, err := m.wait(patient, r, progress)
-	switch {
-	case !errors.Is(err, syncapi.ErrUnreachable) || patient.Err() == nil:
-	case m.pulling.Load(): // the server is there, with much to send
-		patient, cancel := upTo(5 * m.Patience)
-		defer cancel()
-		return m.wait(patient, r, progress)
-	default:
+	snapshot, err := waitUpTo(m.Patience)
+	if errors.Is(err, errSilent) && m.pulling.Load() {
+		snapshot, err = waitUpTo(5 * m.Patience) // the server is there, with much to send
+	}
+	if errors.Is(err, errSilent) {
 		m.silence.Store(new(time.Now()))
 	}
 	return snapshot, err

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -245,6 +246,33 @@ func TestASilentServerIsWaitedForOnce(t *testing.T) {
 		t.Fatalf("after the silence, Read = %v, %v, %v; want the workspace as it is", s, outage, err)
 	}
 	want.Equal(t, "the silence that is remembered", m.silence.Load(), nil)
+}
+
+func TestASilenceInTheMiddleOfAPullIsWaitedForOnce(t *testing.T) {
+	server := kontextedtest.New(t, kontextedtest.Options{})
+	m := open(t, server, t.TempDir())
+	wantCurrent(t, m, server.Web("alpha"))
+	silence, begin := context.WithCancel(t.Context())
+	defer begin()
+	server.InterceptSync(func(w http.ResponseWriter, r *http.Request, next func(http.ResponseWriter)) {
+		if r.URL.Path != kontextedtest.PullRoute && silence.Err() == nil {
+			next(w)
+			return
+		}
+		begin()
+		<-r.Context().Done()
+	})
+	m.enqueue()
+	<-silence.Done()
+
+	m.Patience = 16 * time.Millisecond
+	for _, waited := range []string{"80ms", "2ms"} {
+		_, outage, err := m.Read(t.Context(), silent)
+		if err != nil || outage == nil {
+			t.Fatalf("Read = %v, %v; want an outage", outage, err)
+		}
+		want.Contains(t, outage.Cause.Error(), "has not answered in "+waited)
+	}
 }
 
 func TestALongPullReportsProgress(t *testing.T) {
