@@ -89,7 +89,6 @@ func New(next rpc.Handler, c Config) *Notes {
 		copy:    mirror.New(api, within(c.CopyDir), c.Log),
 		index:   search.NewIndex(within(c.CopyDir, "index")),
 		history: undo.New(within(c.UndoDir, "changes")),
-		seen:    seenTexts{notes: map[string]seenText{}},
 	}}
 	n.tools = sync.OnceValue(func() *source.Toolset { return n.toolset(cmp.Or(c.ResultLimit, source.AssistantLimit)) })
 	n.tidy = sync.OnceFunc(func() { n.removeUnusedCopies(key) })

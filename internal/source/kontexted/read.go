@@ -11,6 +11,7 @@ import (
 	"github.com/kontexted/kontexted-mcp/internal/search"
 	"github.com/kontexted/kontexted-mcp/internal/source"
 	"github.com/kontexted/kontexted-mcp/internal/source/kontexted/edit"
+	"github.com/kontexted/kontexted-mcp/internal/source/kontexted/syncapi"
 )
 
 type readArguments struct {
@@ -121,6 +122,13 @@ func (v *view) passage(head, text string, first, last int, withOutline bool) (so
 	line, _, _ := strings.Cut(wanted, "\n")
 	cut := fmt.Sprintf(" Line %d is cut; searchNotes with exact shows any other part of it.", first)
 	return v.fit(len(line), func(n int) string { return render(source.Head(line, n), cut) })
+}
+
+// showsWhole returns a test for the lines of r that passage is sure not to cut.
+func showsWhole(r *revision, limit int) func(line string) bool {
+	const remarks = 120 // the most that passage adds to the header for a range of lines
+	frame := header(r.Path(), r.id, r.Title, syncapi.Stamp(r.updated)) + strings.Repeat(" ", remarks)
+	return func(line string) bool { return source.Fits(frame+line, limit) }
 }
 
 // outline lists as many levels of headings as fit.

@@ -40,7 +40,7 @@ func (n *Notes) relay(ctx context.Context, req *rpc.Request, peer rpc.Peer) (jso
 		}
 	}
 	result, err := n.next(ctx, req, peer)
-	if tool == GetNoteByID && err == nil {
+	if tool == GetNoteByID && err == nil { // a large result is parsed only where that can matter
 		if id := req.Params.Object("arguments").Text("notePublicId"); n.seen.has(id) {
 			n.seen.show(id, rpc.AsObject(result).Object("structuredContent").Object("note").Text("content"), "")
 		}

@@ -145,7 +145,7 @@ func (t *transaction) commit(ctx context.Context, before, after *revision, done 
 	result := t.verify(ctx, before, after, done)
 	if change.Confirmed = true; after != nil {
 		change.NoteID = after.id
-		t.seen.show(after.id, after.content, text)
+		t.seen.changed(after.id, text, after.content)
 	}
 	_ = t.history.Save(change) // undoNote can tell from the note that it happened
 	return result, nil

@@ -99,12 +99,11 @@ func (w *workspace) write(ctx context.Context, call *source.Call, a writeArgumen
 			return "", hint.With(fmt.Errorf("the note %s has changed since that version, and was not replaced", shown(before.Path())),
 				"read it again with readNote and keep what is new, or change just your part with editNote")
 		}
-		if err := t.seen.checkReplacement(before, *a.Content); err != nil {
+		if err := t.seen.checkReplacement(before, *a.Content, call.Limit); err != nil {
 			return "", err
 		}
-		// Another process may have given out the version.
-		t.seen.set(before.id, before.content)
-		t.seen.show(before.id, before.content, "")
+		t.seen.set(before.id, before.content) // another process may have given out the version
+		t.seen.show(before.id, *a.Content, "")
 		after := before.withContent(edit.WithLineEnds(*a.Content, before.content))
 		if after.Title = cmp.Or(a.Title, before.Title); after.Title != before.Title {
 			if err := t.checkPushable(after); err != nil {

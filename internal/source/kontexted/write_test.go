@@ -263,7 +263,8 @@ func TestAReplacementDropsNothingThatWasNotRead(t *testing.T) {
 		{api, "readNote", args{"outline": true}, "editNote"},
 		{api, "editNote", args{"append": "More."}, "endLine=23"},
 		{long.String(), "readNote", args{}, "endLine=200"},
-		{strings.Repeat("x", 3000), "readNote", args{}, "1 line that"},
+		{strings.Repeat("x", 3000), "readNote", args{}, "line 1 is too long for readNote"},
+		{"Acme owes Bob 7.", "editNote", replace("", "Acme", "Apex"), "1 line that"},
 	} {
 		id := s.web.Add("note", tt.text)
 		tt.arguments["note"] = id
@@ -292,7 +293,26 @@ func TestAReplacementDropsNothingThatWasNotRead(t *testing.T) {
 	rewrite(id, "new")
 
 	// What another process has shown is not known, so there is only a warning.
-	rewrite(s.web.Add("elsewhere", api), "## Linux\n", "had 23 lines", "undoNote")
+	id = s.web.Add("elsewhere", api)
+	rewrite(id, "## Linux\n", "had 23 lines", "undoNote")
+	version := field(s.ok("undoNote", args{"note": id}), "version")
+	s.refuses("writeNote", args{"note": id, "content": "## Linux\n", "version": version}, "have not read")
+}
+
+func TestTheAdviceOfARefusedReplacementLeadsToItsEnd(t *testing.T) {
+	s := newScene(t, "--write", "--result-limit", "2000")
+	for width := 1770; width < 1870; width += 5 { // around the longest line that is shown whole
+		id := s.web.Add(fmt.Sprint("n", width), "# Plan\n"+strings.Repeat("é", width)+"\nThe end.\n")
+		rewrite := args{"note": id, "content": "new", "version": field(s.ok("readNote", args{"note": id, "endLine": 1}), "version")}
+		if advice := s.refuses("writeNote", rewrite); strings.Contains(advice, "getNoteById") {
+			s.ok("getNoteById", args{"notePublicId": id})
+		} else {
+			want.Contains(t, advice, "startLine=2 and endLine=3")
+			s.ok("readNote", args{"note": id, "startLine": 2, "endLine": 3})
+			s.ok("readNote", args{"note": id, "startLine": 3})
+		}
+		s.ok("writeNote", rewrite, "Replaced")
+	}
 }
 
 func TestAppendingToASection(t *testing.T) {
