@@ -95,16 +95,20 @@ func (a *app) set(c *cli.Context) error {
 		}
 		return err
 	}
-	prepared := false
-	edit.Prepare = func() error {
-		prepared = true
-		return options.PrepareRename(edit.Alias, edit.Rename)
-	}
+	edit.Prepare = func() error { return options.PrepareRename(edit.Alias, edit.Rename) }
 	waiting := time.AfterFunc(3*time.Second, func() { a.sayf("Waiting for the keyring, or for a running proxy to save a new token...") })
+	defer waiting.Stop()
+	if edit.Rename != "" {
+		unlock, err := options.LockRenames(c.Context)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	before, after, err := edit.Store(c.Context, store)
 	waiting.Stop()
-	if err != nil && prepared {
-		_ = options.Forget(edit.Rename, nil) // the old alias still has it all
+	if err != nil && edit.Rename != "" {
+		options.RemoveStrays()
 	}
 	if errors.Is(err, settings.ErrRefused) {
 		return usagef("%w", err)

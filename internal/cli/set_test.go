@@ -224,6 +224,29 @@ func TestARenameThatIsKilledKeepsTheUndoHistory(t *testing.T) {
 	}
 	_ = rename.Process.Kill()
 	_ = rename.Wait()
+	// A logout removes what is left under the old alias, and nothing of another profile.
+	u.Login(server, "--alias", "other")
+	u.MustRun("logout", "--alias", "other")
+	for _, folder := range []string{"undo", "cache/notes"} {
+		left, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", folder, "*.alpha.d"))
+		want.Equal(t, "what is left in "+folder, left, nil)
+	}
+	u.MustRun("call", "--alias", "live", "undoNote", "note=roadmap")
+}
+
+func TestARenameDuringAWriteKeepsTheEarlierText(t *testing.T) {
+	t.Parallel()
+	server, u := kontextedtest.New(t, kontextedtest.Options{}), clitest.NewUser(t)
+	u.Login(server, "--write")
+	u.MustRun("call", "--alias", "alpha", "deleteNote", "note=roadmap")
+
+	// The rename meets a text first as the draft, and then under its own name.
+	texts, _ := filepath.Glob(filepath.Join(u.Home, ".kontexted", "mcp", "undo", "*", "*", "changes", "*.md"))
+	if err := os.Link(texts[0], filepath.Join(filepath.Dir(texts[0]), "draft")); err != nil {
+		t.Fatal(err)
+	}
+	u.MustRun("set", "--alias", "alpha", "--rename", "live")
+	u.MustRun("call", "--alias", "live", "deleteNote", "note=welcome")
 	u.MustRun("call", "--alias", "live", "undoNote", "note=roadmap")
 }
 

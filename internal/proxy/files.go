@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/kontexted/kontexted-mcp/internal/oauth"
 	"github.com/kontexted/kontexted-mcp/internal/servercache"
@@ -20,8 +23,6 @@ type files struct {
 	notes  string // the copy of the workspace
 	undo   string // not among the caches, since it cannot be made again
 }
-
-func (f files) all() []string { return []string{f.server, f.notes, f.undo} }
 
 // filesOf starts each name with a digest, since a file system may ignore letter case
 // or reserve a name such as "aux".
@@ -45,11 +46,19 @@ func (o Options) Challenge(p *profiles.Profile) (challenge oauth.Challenge, met 
 	return challenge, err == nil
 }
 
-// Forget removes what was kept for a profile. Only the alias is known of one that
-// could not be read.
-func (o Options) Forget(alias string, p *profiles.Profile) (err error) {
-	for _, path := range o.filesOf(alias).all() {
-		err = errors.Join(err, os.RemoveAll(path))
+func (f files) remove() error {
+	return errors.Join(os.RemoveAll(f.server), os.RemoveAll(f.notes), os.RemoveAll(f.undo))
+}
+
+// Forget removes what was kept for a profile, and any strays. Only the alias is known
+// of one that could not be read.
+func (o Options) Forget(alias string, p *profiles.Profile) error {
+	err := o.filesOf(alias).remove()
+	brief, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if unlock, err := o.LockRenames(brief); err == nil {
+		o.RemoveStrays()
+		unlock()
 	}
 	if p == nil {
 		return err
@@ -58,6 +67,36 @@ func (o Options) Forget(alias string, p *profiles.Profile) (err error) {
 		err = errors.Join(err, kind.Forget(config))
 	}
 	return err
+}
+
+// LockRenames must be held throughout a rename, whose files would pass for strays.
+func (o Options) LockRenames(ctx context.Context) (unlock func(), err error) {
+	return o.Store.Lock(ctx, "renames")
+}
+
+// RemoveStrays removes the notes that are kept under an alias which no profile has,
+// as after a rename that failed or was killed. What it cannot remove waits for the
+// next call. Its caller holds LockRenames.
+func (o Options) RemoveStrays() {
+	// The folders are read first, so that a profile which is made meanwhile is listed.
+	strays, sample := map[string]bool{}, o.filesOf("")
+	for _, path := range []string{sample.notes, sample.undo} {
+		folders, _ := os.ReadDir(filepath.Dir(path))
+		for _, folder := range folders {
+			_, alias, _ := strings.Cut(strings.TrimSuffix(folder.Name(), ".d"), ".")
+			strays[alias] = true
+		}
+	}
+	entries, err := o.Store.List()
+	if err != nil {
+		return
+	}
+	for _, entry := range entries {
+		delete(strays, entry.Alias)
+	}
+	for alias := range strays {
+		_ = o.filesOf(alias).remove()
+	}
 }
 
 // DropUnusedCopy removes the copy of the notes of a profile that is to keep none.
@@ -70,9 +109,9 @@ func (o Options) DropUnusedCopy(p *profiles.Profile) error {
 
 // PrepareRename clears an alias that no profile has, and links the undo history to it,
 // so that a kill at any step of a rename leaves the profile with its history.
-// Rename must follow, or else Forget of the new alias.
+// Rename must follow, or else RemoveStrays.
 func (o Options) PrepareRename(before, after string) error {
-	err := o.Forget(after, nil)
+	err := o.filesOf(after).remove()
 	_ = transfer(o.filesOf(before).undo, o.filesOf(after).undo, os.Link) // Rename moves what cannot be linked
 	return err
 }
@@ -85,10 +124,10 @@ func (o Options) Rename(before, after string) error {
 	}
 	// They are only caches, and a proxy under the new alias may have made its own by now.
 	_, _ = os.Rename(from.server, to.server), os.Rename(from.notes, to.notes)
-	return o.Forget(before, nil)
+	return from.remove()
 }
 
-// transfer links or moves each file in one folder, if it exists, to its place in another.
+// transfer links or moves each record in one folder, if it exists, to its place in another.
 func transfer(from, to string, op func(from, to string) error) error {
 	return fs.WalkDir(os.DirFS(from), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -98,6 +137,10 @@ func transfer(from, to string, op func(from, to string) error) error {
 			return err
 		case entry.IsDir():
 			return os.MkdirAll(filepath.Join(to, path), 0o700)
+		case filepath.Ext(path) == "":
+			// A lock, or a draft. A draft is written in place, so through a link it would
+			// overwrite the record that it has since become.
+			return nil
 		}
 		return op(filepath.Join(from, path), filepath.Join(to, path))
 	})
