@@ -32,7 +32,10 @@ func TestTheTypeScriptSDKListsToolsWhateverTheirOutputSchemas(t *testing.T) {
 		`{"dependencies":{"b":` + pattern(`(?i)a`) + `}}`,
 		`{"$ref":"#/properties/a/own","own":` + pattern(`(?i)a`) + `}`,
 		`{"$id":"a","items":{"$ref":"gone"}}`,
-		`{"anyOf":[{"$id":"twin"},{"$id":"twin"}]}`,
+		`{"anyOf":[{"$id":"twin"},{"$id":"twin"}]}`, `{"$id":"a","$ref":"a"}`, `{"$id":"a","$ref":"#"}`,
+		`{"$ref":"#/properties/a/not","not":{"$ref":"#/properties/a"}}`,
+		`{"$ref":"#/properties/a/$defs/b","$defs":{"b":{"$ref":"#/properties/a/$defs/c"},"c":{}}}`,
+		pattern(`[\p{Extended_Pictographic}\p{Emoji_Component}\p{Regional_Indicator}]`),
 		`{"$ref":"#/properties/a"}`, `{"$anchor":"a b"}`, `{"formatMinimum":"1"}`, `{"dependencies":null}`, `{"type":"null","nullable":false}`,
 		strings.Repeat(`{"items":`, 70) + pattern(`(?i)a`) + strings.Repeat(`}`, 70),
 	}

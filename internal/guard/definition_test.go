@@ -48,16 +48,17 @@ func TestADefinitionIsMendedOrWithheld(t *testing.T) {
 // The verdicts are those of the TypeScript SDK 1.32.
 func TestAnOutputSchemaThatDoesNotCompileIsLeftOut(t *testing.T) {
 	for property, kept := range map[string]bool{
-		`{"type":["string","null"],"description":null,"default":null,"minLength":1}`: true,
-		`{"anyOf":[true,{"$ref":"#"},{"$ref":"#/$defs/b"}]}`:                         true,
-		`{"properties":{"id":{},"enum":{},"type":{}},"const":{"required":null}}`:     true,
-		`{"$id":"Node","items":[{"$ref":"Node"}],"additionalProperties":false}`:      true,
+		`{"type":["string","null"],"description":null,"default":null,"minLength":1}`:   true,
+		`{"anyOf":[true,{"$ref":"#"},{"$ref":"#/$defs/b"}]}`:                           true,
+		`{"properties":{"id":{},"enum":{},"type":{}},"const":{"required":null}}`:       true,
+		`{"$ref":"#/properties/a/$defs/alias","$defs":{"alias":{"$ref":"#/$defs/b"}}}`: true,
 
 		`{"required":null}`: false, `{"properties":null}`: false, `{"properties":{"b":null}}`: false, `{"items":null}`: false,
 		`{"enum":[]}`: false, `{"type":"int"}`: false, `{"type":null}`: false, `{"anyOf":[{"format":null}]}`: false,
 		`{"$ref":"#/$defs/gone"}`: false, `{"$ref":"other.json"}`: false,
 		`{"exclusiveMinimum":true}`: false, `{"nullable":true}`: false, `{"id":"x"}`: false,
 		`{"$id":"a","items":{"$ref":"gone"}}`: false, `{"anyOf":[{"$id":"twin"},{"$id":"twin"}]}`: false, `{"$ref":"#/properties/a"}`: false, `{"$anchor":"a b"}`: false,
+		`{"$id":"a","$ref":"a"}`: false, `{"$id":"a","$ref":"#"}`: false, `{"$ref":"#/properties/a/not","not":{"$ref":"#/properties/a"}}`: false,
 		`{"formatMinimum":"1"}`: false, `{"dependencies":null}`: false, `{"type":"null","nullable":false}`: false, `{"type":[],"nullable":true}`: false,
 
 		`{"pattern":"^a$","patternProperties":{"^b":{}},"dependencies":{"b":["c"]},"default":{"pattern":"*"}}`: true,
@@ -65,7 +66,7 @@ func TestAnOutputSchemaThatDoesNotCompileIsLeftOut(t *testing.T) {
 		`{"pattern":"(?i)a"}`: false, `{"patternProperties":{"(?i)a":{"type":"string"}}}`: false, `{"dependencies":{"b":{"pattern":"(?i)a"}}}`: false,
 		`{"items":[{}],"additionalItems":{"pattern":"(?i)a"}}`: false, `{"$ref":"#/properties/a/own","own":{"pattern":"(?i)a"}}`: false,
 	} {
-		v := (&Rules{Write: true}).Judge(newTool([]byte(named(`"outputSchema":{"type":"object","$defs":{"b":{}},"properties":{"a":` + property + `}}`))))
+		v := (&Rules{Write: true}).Judge(newTool([]byte(named(`"outputSchema":{"$id":"https://example.com/out#","type":"object","$defs":{"b":{}},"properties":{"a":` + property + `}}`))))
 		want.Equal(t, property+" is kept", rpc.AsObject(v.Definition()).Has("outputSchema"), kept)
 	}
 }
@@ -74,7 +75,7 @@ func TestAnOutputSchemaThatDoesNotCompileIsLeftOut(t *testing.T) {
 func TestWhichPatternsJavaScriptAccepts(t *testing.T) {
 	for _, pattern := range []string{
 		``, `^[a-zA-Z0-9-_]{1,2048}$`, `^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)@(?:[a-z]+\.)+?\w{2,}$`, `^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$`,
-		`(?<year>\d{4})(?<!0)\b|\/`, `[^\x00-\x1f\u00e0-ü\]\w-]\p{L}`, `[+-\.][][^]`,
+		`(?<year>\d{4})(?<!0)\b|\/`, `[^\x00-\x1f\u00e0-ü\]\w-]\p{L}`, `[+-\.][][^]`, `^(\p{Extended_Pictographic}|\p{Emoji_Component})+$`,
 	} {
 		want.Equal(t, pattern, isJavaScriptPattern(pattern), true)
 	}

@@ -3,6 +3,7 @@ package guard
 import (
 	"bytes"
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ const maxSchemaDepth = 64
 
 // keywordTypes gives the JSON types that a keyword's value may have.
 var keywordTypes = map[string]string{
-	"type": "string array", "$ref": "string", "$id": "string", "format": "string", "pattern": "string", "uniqueItems": "boolean", "nullable": "boolean",
+	"type": "string array", "$ref": "string", "format": "string", "pattern": "string", "uniqueItems": "boolean", "nullable": "boolean",
 	"required": "array", "enum": "array", "allOf": "array", "anyOf": "array", "oneOf": "array",
 	"properties": "object", "patternProperties": "object", "dependencies": "object",
 	"minimum": "integer number", "maximum": "integer number", "exclusiveMinimum": "integer number", "exclusiveMaximum": "integer number", "multipleOf": "integer number",
@@ -28,30 +29,42 @@ var doubtfulKeywords = []string{"id", "$async", "$anchor", "$dynamicAnchor", "fo
 // compiles reports whether a client can surely make a validator of an output schema.
 // The TypeScript SDK does that as it lists the tools, and one failure costs them all.
 func compiles(output json.RawMessage) bool {
-	// A $ref must lead to a part that was checked, known by its $id or by its JSON.
-	ids, checked := map[string]bool{}, map[string]bool{}
-	var refs, targets []string
-	var broken func(raw json.RawMessage, base rpc.Object, depth int) bool
-	broken = func(raw json.RawMessage, base rpc.Object, depth int) bool {
+	// An $id further in changes what a $ref means, and can clash with another tool's.
+	root := rpc.AsObject(output)
+	if id, err := url.Parse(root.Text("$id")); err == nil && id.String() != "" {
+		root = root.Without("$id")
+	}
+	if bytes.Contains(root.JSON(), []byte(`"$id"`)) {
+		return false
+	}
+	checked := map[string]bool{} // by their JSON
+	var targets []string         // of each $ref, which must be among those
+	var broken func(raw json.RawMessage, depth int) bool
+	broken = func(raw json.RawMessage, depth int) bool {
 		if kind := typeOf(raw); kind != "object" || depth == maxSchemaDepth {
 			return kind != "boolean"
 		}
 		schema := rpc.AsObject(raw)
 		checked[string(schema.JSON())] = true
-		if schema.Has("$id") {
-			base, ids[schema.Text("$id")] = schema, true
+		if schema.Has("$ref") && schema.Text("$ref") != "#" {
+			if !refEnds(root, schema) {
+				return true
+			}
+			targets = append(targets, string(resolve(root, schema).JSON()))
 		}
-		if target := resolve(base, schema); target != nil && !target.Has("$ref") { // one that has may be a loop
-			targets = append(targets, string(target.JSON()))
-		} else if schema.Has("$ref") {
-			refs = append(refs, schema.Text("$ref"))
-		}
-		return hasBadKeyword(schema) || slices.ContainsFunc(subschemas(schema), func(part json.RawMessage) bool { return broken(part, base, depth+1) })
+		return hasBadKeyword(schema) || slices.ContainsFunc(subschemas(schema), func(part json.RawMessage) bool { return broken(part, depth+1) })
 	}
-	return !broken(output, rpc.AsObject(output), 0) &&
-		len(ids) == bytes.Count(output, []byte(`"$id"`)) && // none is used twice, or where it was not checked
-		!slices.ContainsFunc(refs, func(ref string) bool { return ref != "#" && !ids[ref] }) &&
-		!slices.ContainsFunc(targets, func(target string) bool { return !checked[target] })
+	return !broken(root.JSON(), 0) && !slices.ContainsFunc(targets, func(target string) bool { return !checked[target] })
+}
+
+// refEnds reports whether schema's $ref leads, perhaps through others, to a schema that has none.
+func refEnds(root, schema rpc.Object) bool {
+	for range maxSchemaDepth {
+		if schema = resolve(root, schema); !schema.Has("$ref") {
+			return schema != nil
+		}
+	}
+	return false
 }
 
 func hasBadKeyword(schema rpc.Object) bool {
@@ -66,7 +79,6 @@ func hasBadKeyword(schema rpc.Object) bool {
 		!isJavaScriptPattern(schema.Text("pattern")) ||
 		slices.ContainsFunc(schema.Object("patternProperties"), func(m rpc.Member) bool { return !isJavaScriptPattern(m.Key) }) ||
 		schema.Has("enum") && len(schema.List("enum")) == 0 ||
-		strings.HasPrefix(schema.Text("$id"), "#") || // draft 7's $anchor
 		schema.Has("nullable") && (len(types) == 0 || !schema.IsTrue("nullable") && bytes.Contains(schema.Get("type"), []byte("null"))) // OpenAPI's
 }
 

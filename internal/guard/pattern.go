@@ -15,7 +15,7 @@ const maxPattern = 10_000
 // The usual part of the grammar of a JavaScript RegExp with the u flag, which is
 // stricter than Go's or Python's: it allows no stray brace, and no needless escape.
 const (
-	escapeSyntax = `\\(?:[dDsSwWfnrtv^$\\.*+?()[\]{}|/]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|[pP]\{(?:[LMNPSZ]|L[lu]|Nd)\})`
+	escapeSyntax = `\\(?:[dDsSwWfnrtv^$\\.*+?()[\]{}|/]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|[pP]\{(?:[LMNPSZ]|L[lu]|Nd|Extended_Pictographic|Emoji_Component|Regional_Indicator)\})`
 	memberSyntax = escapeSyntax + `|\\-|[^\\\]]`
 	tokenSyntax  = `^(?:\((?:\?(?::|<?[=!]|<[A-Za-z_]\w*>))?` + // the start of a group
 		`|(?:[*+?]|\{(\d{1,9})(?:,(\d{0,9}))?\})\??` + // a quantifier, and its bounds
