@@ -3,7 +3,7 @@ package source
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,8 +17,14 @@ import (
 // maxKeptBytes bounds the texts that a Toolset keeps, apart from the newest.
 const maxKeptBytes = 16 << 20
 
-var errNotKept = errors.New("no result is kept under that value of resume; leave resume out to make the call anew. " +
-	"Results are kept only while the program runs, and a higher --result-limit gives more at once")
+var (
+	errNotKept = errors.New("no result is kept under that value of resume; leave resume out to make the call anew. " +
+		"Results are kept only while the program runs, and a higher --result-limit gives more at once")
+	errOtherCall = errors.New("that value of resume belongs to another call; to read on, repeat that call's tool and arguments " +
+		"with it, and for a new call leave resume out")
+)
+
+var resumeArgument = &property{name: "resume", shape: &shape{kind: "string", doc: "Only to read on, when an earlier result was cut and gave this value."}}
 
 // keptTexts holds the latest results that were too long, so that their later parts
 // come from the same answer. Asked again, a model would give another, and charge for it.
@@ -28,30 +34,35 @@ type keptTexts struct {
 	bytes int
 }
 
-// A keptText has a random id, since callers of the HTTP endpoint share the texts.
-type keptText struct{ id, text string }
+type keptText struct {
+	id   string // random, since callers of the HTTP endpoint share the texts
+	call callDigest
+	text string
+}
 
-// makeResumable returns t with the argument "resume".
-func (k *keptTexts) makeResumable(t boundTool) boundTool {
-	input := *t.input
-	input.properties = append(input.properties,
-		&property{name: "resume", shape: &shape{kind: "string", doc: "Only to read on, when an earlier result was cut and gave this value."}})
-	return boundTool{t.Tool, &input, func(ctx context.Context, call *Call, arguments json.RawMessage) (Result, error) {
-		if value := strings.TrimSpace(rpc.AsObject(arguments).Text("resume")); value != "" {
-			text, err := k.resume(value, call.Limit)
+// A callDigest stands for a tool's name and arguments. A text is resumed only by the call
+// that it answers, or a value of resume that was left in would pass it off as another's.
+type callDigest [sha256.Size]byte
+
+// resumable returns run such that it heeds resumeArgument, and keeps a text that does not fit.
+func resumable[A any](k *keptTexts, name string, run func(context.Context, *Call, A) (Result, error)) func(context.Context, *Call, A) (Result, error) {
+	digest := func(args A) callDigest { return sha256.Sum256(rpc.Marshal([]any{name, args})) }
+	return func(ctx context.Context, call *Call, args A) (Result, error) {
+		if value := strings.TrimSpace(call.Request.Params.Object("arguments").Text(resumeArgument.name)); value != "" {
+			text, err := k.resume(digest(args), value, call.Limit)
 			return Result{Text: text}, err
 		}
-		result, err := t.run(ctx, call, arguments)
+		result, err := run(ctx, call, args)
 		if err == nil && !Fits(result.Text, call.Limit) {
-			result.Text = k.keep(result.Text, call.Limit)
+			result.Text = k.keep(digest(args), result.Text, call.Limit)
 		}
 		return result, err
-	}}
+	}
 }
 
 // keep stores text, and returns its first part.
-func (k *keptTexts) keep(text string, limit int) string {
-	kept := keptText{rand.Text(), text}
+func (k *keptTexts) keep(call callDigest, text string, limit int) string {
+	kept := keptText{rand.Text(), call, text}
 	k.mu.Lock()
 	for k.bytes > maxKeptBytes {
 		k.bytes -= len(k.texts[0].text)
@@ -63,7 +74,7 @@ func (k *keptTexts) keep(text string, limit int) string {
 }
 
 // resume returns the part that a value of the resume argument names.
-func (k *keptTexts) resume(value string, limit int) (string, error) {
+func (k *keptTexts) resume(call callDigest, value string, limit int) (string, error) {
 	id, position, _ := strings.Cut(value, "-")
 	start, err := strconv.Atoi(position)
 	k.mu.Lock()
@@ -71,12 +82,15 @@ func (k *keptTexts) resume(value string, limit int) (string, error) {
 	i := slices.IndexFunc(k.texts, func(kept keptText) bool { return kept.id == id })
 	if i < 0 || err != nil || start < 0 || start > len(k.texts[i].text) {
 		return "", errNotKept
+	} else if k.texts[i].call != call {
+		return "", errOtherCall
 	}
 	return k.texts[i].part(start, limit), nil
 }
 
 // part returns what fits of the text from the byte at start, with the way to go on.
-// A code block that is cut is closed, and opened again in the next part.
+// The parts join to the text exactly, except that a code block that is cut is closed,
+// and opened again in the next part.
 func (k keptText) part(start, limit int) string {
 	before, rest := k.text[:start], k.text[start:]
 	var opening string
@@ -92,7 +106,7 @@ func (k keptText) part(start, limit int) string {
 			}
 			note = CutNote(limit, fmt.Sprintf(`For the next part of this same result, call again with the same arguments and resume="%s-%d".`, k.id, start+len(head)))
 		}
-		return Result{Text: Closed(opening+strings.TrimSuffix(head, "\n")) + "\n\n" + note}
+		return Result{Text: Closed(opening+head) + "\n\n" + note}
 	})
 	return result.Text
 }

@@ -48,7 +48,7 @@ type Toolset struct {
 	Explain func(context.Context, error) string
 	// Resumable gives each tool that reads the argument "resume". A text that does not
 	// fit is then kept, and that argument gets its next part without running the tool.
-	// It is for tools without an Output.
+	// It is for tools that are not Strict, and have no Output.
 	Resumable bool
 
 	tools []boundTool
@@ -88,17 +88,17 @@ func Add[A any](set *Toolset, tool Tool, run func(context.Context, *Call, A) (Re
 	for _, p := range input.properties {
 		p.doc = cmp.Or(tool.Docs[p.name], p.doc)
 	}
-	bound := boundTool{tool, input, func(ctx context.Context, call *Call, arguments json.RawMessage) (Result, error) {
+	declared := *input
+	if set.Resumable && tool.Effect == Reads {
+		declared.properties, run = append(declared.properties, resumeArgument), resumable(&set.kept, tool.Name, run)
+	}
+	set.tools = append(set.tools, boundTool{tool, &declared, func(ctx context.Context, call *Call, arguments json.RawMessage) (Result, error) {
 		var args A
 		if err := input.decodeArguments(arguments, reflect.ValueOf(&args).Elem()); err != nil {
 			return Result{}, err
 		}
 		return run(ctx, call, args)
-	}}
-	if set.Resumable && tool.Effect == Reads {
-		bound = set.kept.makeResumable(bound)
-	}
-	set.tools = append(set.tools, bound)
+	}})
 }
 
 // Definitions returns the tools as tools/list gives them, in the order of their adding.

@@ -220,6 +220,28 @@ func TestAnAssistantReadsALongAnswerFromOneRequest(t *testing.T) {
 	want.Contains(t, c.MustCall("ask_context", object{"question": "x", "resume": " "}).Text, "By renew.")
 }
 
+func TestThePartsOfAnAnswerJoinToTheWhole(t *testing.T) {
+	user, service := newUser(t, asDocumented)
+	long := canned{Body: string(rpc.Marshal(object{"answer": strings.Repeat("Línea 😀 日本語\n\n", 2000) + strings.Repeat("é", 15_000)}))}
+	service.Answer(long, long)
+	whole := user.Connect("serve", "contextflow").MustCall("ask_context", object{"question": "x"}).Text
+	var joined strings.Builder
+	for _, part := range hostedtest.ConnectAssistant(t, user, "serve", "contextflow").ReadAll("ask_context", object{"question": "x"}) {
+		joined.WriteString(part.Text[:strings.LastIndex(part.Text, "\n\n[")])
+	}
+	want.Equal(t, "the parts are the whole", joined.String() == whole, true)
+}
+
+func TestOnlyTheSameCallResumesAResult(t *testing.T) {
+	user, service := newUser(t, asDocumented)
+	c := hostedtest.ConnectAssistant(t, user, "serve", "contextflow")
+	service.Answer(canned{Body: `{"answer":"` + strings.Repeat("é", 15_000) + `"}`})
+	_, resume, _ := strings.Cut(strings.TrimSuffix(c.MustCall("ask_context", object{"question": "x"}).Text, `".]`), `resume="`)
+	want.Contains(t, c.Call("ask_context", object{"question": "y", "resume": resume}).Text, "belongs to another call")
+	want.Contains(t, c.Call("get_context_info", object{"resume": resume}).Text, "belongs to another call")
+	want.Contains(t, c.MustCall("ask_context", object{"resume": resume, "top_k": "8", "question": "x"}).Text, "last part")
+}
+
 func TestAnAssistantReadsOnPastALongFragment(t *testing.T) {
 	user, service := newUser(t, asCoded)
 	long := strings.Repeat("é", 25_000)
