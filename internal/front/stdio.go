@@ -297,7 +297,7 @@ func (s *Stdio) write(f frame) {
 	defer s.writing.Unlock()
 	s.backlog.Add(-1)
 	f.writeLine(s.out)
-	_ = s.out.WriteByte('\n') // Flush reports it
+	_ = s.out.WriteByte('\n')                          // Flush reports it
 	if s.backlog.Load() == 0 && s.out.Flush() != nil { // otherwise the next writer flushes
 		s.breaks.Do(func() { close(s.broken) })
 	}
